@@ -158,6 +158,9 @@ static void braid_chunk_failed(braid_chunk_t *chunk, ucs_status_t status)
     } else {
         transfer->refused |= UCS_BIT(chunk->rail - route->rails);
     }
+    if (route->is_put && chunk->rail->stands_alone) {
+        braid_recall_doubt_rings(route);
+    }
     ucs_list_add_head(&route->queue, &chunk->list);
     route->queued += chunk->length;
 }

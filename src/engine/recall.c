@@ -29,19 +29,40 @@ int braid_recall_goes_alone(const braid_route_t *route)
            (route->is_put || braid_recall_is_on(route));
 }
 
+void braid_recall_doubt_rings(braid_route_t *route)
+{
+    for (unsigned i = 0; i < route->num_rails; ++i) {
+        braid_rail_t *rail = &route->rails[i];
+
+        if ((rail->ring != NULL) && (rail->state == BRAID_RAIL_READY) &&
+            (rail->backlog == 0)) {
+            rail->state = BRAID_RAIL_OPENING;
+        }
+    }
+}
+
+int braid_recall_shuns_rings(const braid_route_t *route)
+{
+    return route->is_put && braid_recall_is_on(route);
+}
+
 /* The same goes for a direct rail that the peer drives. */
 uint32_t braid_recall_barred(const braid_route_t *route,
                              const braid_transfer_t *transfer)
 {
+    uint32_t by_peer = route->rails[1].by_peer ? UCS_BIT(1) : 0;
+
     if (!route->rails[0].stands_alone ||
-        (route->rails[0].state == BRAID_RAIL_DOWN) ||
-        (transfer->refused & UCS_BIT(0))) {
+        (route->rails[0].state == BRAID_RAIL_DOWN)) {
         return 0;
     }
-    if (braid_recall_goes_alone(route)) {
-        return ~(uint32_t)UCS_BIT(0);
+    if (!(transfer->refused & UCS_BIT(0))) {
+        return braid_recall_goes_alone(route) ? ~(uint32_t)UCS_BIT(0) : by_peer;
     }
-    return route->rails[1].by_peer ? UCS_BIT(1) : 0;
+    if (braid_recall_shuns_rings(route)) {
+        return UINT32_MAX;
+    }
+    return route->is_put ? by_peer : 0;
 }
 
 /* An order that may be recalled has to be in the peer's mailbox by then, where

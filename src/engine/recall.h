@@ -17,6 +17,14 @@ int braid_recall_goes_alone(const braid_route_t *route);
 uint32_t braid_recall_barred(const braid_route_t *route,
                              const braid_transfer_t *transfer);
 
+/* For a put that its direct rail has refused. A ring's second hop cannot be
+ * recalled, so the peer has to show first that it is not stuck. */
+void braid_recall_doubt_rings(braid_route_t *route);
+
+/* Whether that proof is overdue, so that such puts have to go alone after all
+ */
+int braid_recall_shuns_rings(const braid_route_t *route);
+
 /* The slots of a ring that the route may take now, as a bit mask */
 uint64_t braid_recall_slots(const braid_route_t *route);
 

@@ -149,6 +149,7 @@ static void braid_transfer_run_out(braid_route_t *route,
     }
 
     transfer->refused = braid_transfer_barred(route, transfer);
+    transfer->shunned = 0;
     for (unsigned i = 0; i < route->num_rails; ++i) {
         route->rails[i].retry_s = 0;
     }
@@ -220,7 +221,8 @@ static unsigned braid_transfer_schedule(braid_route_t *route)
                 !braid_transfer_claim(chunk, main_rail, extras, &full)) {
                 break;
             }
-        } else if ((route->in_flight == 0) || transfer->is_delegated) {
+        } else if ((route->in_flight == 0) || transfer->is_delegated ||
+                   braid_recall_shuns_rings(route)) {
             /* What is in flight may be waiting in the peer's queue for this. */
             braid_transfer_run_out(route, transfer);
         } else {

@@ -192,6 +192,32 @@ static void braid_test_stuck_with_stale(int is_put)
     braid_bench_busy_close(&stuck.busy);
 }
 
+/* cuda_ipc has closed the old buffer for the messages, so the put is no safe
+ * moment to close it. A ring stands in, but only while rank 0 can empty it. */
+static void braid_test_stuck_with_blocked_put(void)
+{
+    braid_test_stuck_t stuck      = {.busy    = braid_bench_busy_open(),
+                                     .delay_s = -5e-3};
+    size_t length                 = 4 * BRAID_TEST_SHORT_BYTES;
+    braid_test_buffer_t neighbour = braid_test_far(1);
+    braid_test_buffer_t far       = braid_test_far(length);
+    braid_test_buffer_t local = braid_test_alloc(1, BRAID_BENCH_DEVICE, length);
+    braid_test_buffer_t start;
+
+    braid_test_repeat(far, local);
+    braid_test_free(far);
+    far   = braid_test_far(2 * length);
+    start = braid_test_slice(far, 0, length);
+    braid_test_repeat(start, local);
+    braid_test_access(NULL, local, start);
+    braid_test_access(&stuck, local, start);
+
+    braid_test_free(far);
+    braid_test_free(local);
+    braid_test_free(neighbour);
+    braid_bench_busy_close(&stuck.busy);
+}
+
 /* The first large transfer, which sets the rails up, meets a stuck peer too. */
 static void braid_test_at_each_moment(void (*run)(braid_test_stuck_t *stuck))
 {
@@ -218,6 +244,7 @@ static void braid_test_stuck_put(void)
 {
     braid_test_at_each_moment(braid_test_stuck_put_after);
     braid_test_stuck_with_stale(1);
+    braid_test_stuck_with_blocked_put();
 }
 
 static void braid_test_stuck_get(void)
