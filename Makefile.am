@@ -63,10 +63,13 @@ dist-hook:
 # What 'make distcheck' inherits from this build
 AM_DISTCHECK_CONFIGURE_FLAGS = $(PACKAGE_OPTIONS) KERNEL_CC="$(KERNEL_CC)"
 
+include src/base/Makefile.inc
 include src/topo/Makefile.inc
 include src/plan/Makefile.inc
 include src/gpu/Makefile.inc
 include src/node/Makefile.inc
+include src/copy/Makefile.inc
+include src/mem/Makefile.inc
 include src/engine/Makefile.inc
 include src/uct/Makefile.inc
 include src/tools/info/Makefile.inc

@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([braid], [0.2.0])
+AC_INIT([braid], [0.2.1])
 AC_CONFIG_SRCDIR([src/gpu/gpu.h])
 AC_CONFIG_AUX_DIR([config])
 AC_CONFIG_MACRO_DIRS([m4])
@@ -15,6 +15,13 @@ AC_REQUIRE_AUX_FILE([tap-driver.sh])
 AC_ARG_ENABLE([werror],
     [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_ENABLE([trace],
+    [AS_HELP_STRING([--enable-trace],
+        [log each chunk at UCX_LOG_LEVEL=trace; this slows braid a little])])
+AS_IF([test "x$enable_trace" != xyes],
+      [AC_DEFINE([UCS_MAX_LOG_LEVEL], [UCS_LOG_LEVEL_DEBUG],
+                 [Messages above this level are not compiled])])
 
 AC_ARG_ENABLE([emulator],
     [AS_HELP_STRING([--disable-emulator],

@@ -1,7 +1,7 @@
 # rattler-build build --recipe contrib/conda --output-dir build-conda
 package:
   name: braid
-  version: 0.2.0
+  version: 0.2.1
 
 source:
   path: ../..

@@ -6,7 +6,7 @@
 #ifndef EMU_NODE_H_
 #define EMU_NODE_H_
 
-#include "topo/pci.h"
+#include "base/pci.h"
 
 #define EMU_MAX_VERTICES 32
 #define EMU_MAX_DEVICES  64

@@ -1,77 +1,41 @@
 noinst_LTLIBRARIES += libbraid_engine.la
 
-libbraid_engine_la_LIBADD  = libbraid_node.la libbraid_gpu.la libbraid_plan.la \
-                             libbraid_topo.la $(UCX_LIBS) -lucm
+libbraid_engine_la_LIBADD  = libbraid_mem.la libbraid_copy.la libbraid_node.la \
+                             libbraid_gpu.la libbraid_plan.la libbraid_topo.la \
+                             $(UCX_LIBS) -lucm
 libbraid_engine_la_SOURCES = \
-    src/engine/account.c \
-    src/engine/account.h \
-    src/engine/batch.c \
-    src/engine/batch.h \
-    src/engine/choice.c \
-    src/engine/choice.h \
-    src/engine/chore.c \
-    src/engine/chore.h \
     src/engine/chunk.c \
     src/engine/chunk.h \
-    src/engine/copy.h \
-    src/engine/cpu.c \
-    src/engine/cpu.h \
-    src/engine/delegate.c \
-    src/engine/delegate.h \
-    src/engine/device.c \
-    src/engine/device.h \
+    src/engine/core.h \
     src/engine/discovery.c \
     src/engine/discovery.h \
-    src/engine/dma.c \
-    src/engine/dma.h \
     src/engine/engine.c \
     src/engine/engine.h \
-    src/engine/export.c \
-    src/engine/export.h \
     src/engine/failure.c \
     src/engine/failure.h \
+    src/engine/flow.c \
+    src/engine/flow.h \
     src/engine/helper.c \
     src/engine/helper.h \
-    src/engine/hook.c \
-    src/engine/hook.h \
     src/engine/hop.c \
     src/engine/hop.h \
-    src/engine/lane.c \
-    src/engine/lane.h \
-    src/engine/lifetime.c \
-    src/engine/lifetime.h \
-    src/engine/lineup.c \
-    src/engine/lineup.h \
     src/engine/mapping.c \
     src/engine/mapping.h \
-    src/engine/memcpy.c \
-    src/engine/memcpy.h \
-    src/engine/partner.c \
-    src/engine/partner.h \
+    src/engine/progress.c \
+    src/engine/progress.h \
     src/engine/rail.c \
     src/engine/rail.h \
-    src/engine/range.c \
-    src/engine/range.h \
     src/engine/recall.c \
     src/engine/recall.h \
     src/engine/report.c \
     src/engine/report.h \
-    src/engine/rights.c \
-    src/engine/rights.h \
-    src/engine/ring.c \
-    src/engine/ring.h \
-    src/engine/route.c \
-    src/engine/route.h \
+    src/engine/schedule.c \
+    src/engine/schedule.h \
+    src/engine/serve.c \
+    src/engine/serve.h \
     src/engine/stall.c \
     src/engine/stall.h \
-    src/engine/state.c \
-    src/engine/state.h \
-    src/engine/thread.h \
+    src/engine/timeslice.c \
+    src/engine/timeslice.h \
     src/engine/transfer.c \
-    src/engine/transfer.h \
-    src/engine/turn.c \
-    src/engine/turn.h \
-    src/engine/usual.c \
-    src/engine/usual.h \
-    src/engine/wire.c \
-    src/engine/wire.h
+    src/engine/transfer.h

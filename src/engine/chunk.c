@@ -1,29 +1,22 @@
-#include "engine/chunk.h"
+#include "engine/core.h"
 
-#include "engine/choice.h"
+#include "engine/mapping.h"
+#include "engine/rail.h"
 #include "engine/recall.h"
-#include "engine/report.h"
-#include "engine/turn.h"
+#include "engine/timeslice.h"
 
 #include <ucs/debug/log_def.h>
-#include <ucs/sys/string.h>
 
 #include <unistd.h>
 
-#define BRAID_CHUNK_PATIENCE_S 5.0
-
-ucs_mpool_t braid_chunks;
-
-_Atomic size_t braid_chunk_bytes_left;
-
-static braid_chunk_t *braid_chunk_create(braid_route_t *route,
+static braid_chunk_t *braid_chunk_create(braid_flow_t *flow,
                                          braid_transfer_t *transfer,
                                          size_t offset, size_t length)
 {
-    braid_chunk_t *chunk = ucs_mpool_get(&braid_chunks);
+    braid_chunk_t *chunk = ucs_mpool_get(&flow->engine->chunks.pool);
 
     if (chunk != NULL) {
-        chunk->route    = route;
+        chunk->flow     = flow;
         chunk->transfer = transfer;
         chunk->offset   = offset;
         chunk->length   = length;
@@ -31,104 +24,143 @@ static braid_chunk_t *braid_chunk_create(braid_route_t *route,
     return chunk;
 }
 
-ucs_status_t braid_chunk_queue(braid_route_t *route, braid_transfer_t *transfer)
+static void braid_chunk_count(braid_chunks_t *chunks, int64_t num_bytes)
 {
-    braid_chunk_t *chunk = braid_chunk_create(route, transfer, 0,
+    atomic_store_explicit(&chunks->bytes_left, chunks->bytes_left + num_bytes,
+                          memory_order_relaxed);
+}
+
+ucs_status_t braid_chunk_queue(braid_flow_t *flow, braid_transfer_t *transfer)
+{
+    braid_chunk_t *chunk = braid_chunk_create(flow, transfer, 0,
                                               transfer->length);
 
     if (chunk == NULL) {
-        return braid_fail(UCS_ERR_NO_MEMORY, "out of host memory");
+        return braid_fail_no_memory();
     }
-    ucs_list_add_tail(&route->queue, &chunk->list);
-    atomic_store_explicit(&braid_chunk_bytes_left,
-                          braid_chunk_bytes_left + chunk->length,
-                          memory_order_relaxed);
-    route->queued += chunk->length;
+
+    ucs_list_add_tail(&flow->chunks.queue, &chunk->list);
+    braid_sched_queue(&flow->sched, chunk->length);
+    braid_chunk_count(&flow->engine->chunks, chunk->length);
     return UCS_OK;
+}
+
+static void braid_chunk_requeue(braid_chunk_t *chunk)
+{
+    ucs_list_add_head(&chunk->flow->chunks.queue, &chunk->list);
+    braid_sched_queue(&chunk->flow->sched, chunk->length);
 }
 
 static void braid_chunk_retire(braid_chunk_t *chunk)
 {
     braid_transfer_t *transfer = chunk->transfer;
+    braid_engine_t *engine     = chunk->flow->engine;
+    ucs_status_t status        = transfer->status;
 
+    assert(chunk->length <= transfer->left);
     transfer->left -= chunk->length;
-    atomic_store_explicit(&braid_chunk_bytes_left,
-                          braid_chunk_bytes_left - chunk->length,
-                          memory_order_relaxed);
+    braid_chunk_count(&engine->chunks, -chunk->length);
     ucs_mpool_put(chunk);
-    if (transfer->left == 0) {
-        braid_range_remove(&transfer->range);
-        if (transfer->status != UCS_OK) {
-            braid_fail(transfer->status, "%s",
-                       transfer->reason[0] ?
-                               transfer->reason :
-                               ucs_status_string(transfer->status));
-        }
-        transfer->done(transfer, transfer->status);
+    if (transfer->left > 0) {
+        return;
     }
+
+    braid_region_remove(&engine->mem, &transfer->region);
+    if (status != UCS_OK) {
+        braid_fail(status, "%s",
+                   transfer->last_error.status ? transfer->last_error.reason :
+                                                 ucs_status_string(status));
+    }
+    if (!transfer->choice.is_delegated) {
+        status = braid_failure_hold(engine, transfer, status);
+    }
+    braid_complete_if_over(&transfer->comp, status);
 }
 
 void braid_chunk_drop(braid_chunk_t *chunk)
 {
     ucs_list_del(&chunk->list);
-    chunk->route->queued -= chunk->length;
+    braid_sched_queue(&chunk->flow->sched, -chunk->length);
     braid_chunk_retire(chunk);
 }
 
-/* Where the chunk lies at this end of its route, or at the peer's */
-static braid_place_t braid_chunk_place(const braid_chunk_t *chunk, int at_peer)
+static braid_address_t braid_chunk_address(const braid_chunk_t *chunk,
+                                           int is_remote)
 {
-    braid_place_t place = {.key.device = chunk->route->peer_device};
+    braid_address_t address = {};
 
     if (chunk->transfer != NULL) {
-        place = at_peer ? chunk->transfer->remote : chunk->transfer->local;
+        address = is_remote ? chunk->transfer->remote : chunk->transfer->local;
     }
-    place.address += chunk->offset;
-    return place;
+    address.address += chunk->offset;
+    return address;
 }
 
-/* Of two hops, the source's process pushes the first and the target's pulls. */
-static void braid_chunk_start_hop(braid_chunk_t *chunk)
+static braid_copy_hints_t braid_chunk_hints(const braid_chunk_t *chunk)
 {
-    braid_route_t *route = chunk->route;
-    braid_order_t *order = &chunk->hop.order;
-    braid_rail_t *rail   = chunk->rail;
-    int at_peer = rail->ring ? (chunk->step == (unsigned)route->is_put) :
-                               rail->by_peer;
+    const braid_railset_t *set    = &chunk->flow->sched.set;
+    const braid_plan_path_t *path = &set->rails[chunk->rail].path;
+    const braid_plan_hop_t *hop   = &path->hops[chunk->hop_index];
+    braid_copy_hints_t hints      = {.flags = BRAID_COPY_FLAG_PART};
+
+    if (chunk->transfer == NULL) {
+        return hints;
+    }
+
+    hints.flags = (chunk->length < chunk->transfer->length) ? hints.flags : 0;
+    hints.flags |= hop->use_kernel ? BRAID_COPY_FLAG_KERNEL_LINK : 0;
+    hints.flags |= chunk->ring ? BRAID_COPY_FLAG_RING : 0;
+    hints.flags |= set->extra ? BRAID_COPY_FLAG_STRIPED : 0;
+    hints.link_s = chunk->length / hop->bytes_per_s;
+    hints.rail_s = chunk->length / braid_plan_alone(path);
+    return hints;
+}
+
+/* The end that a hop touches is its near end. */
+static void braid_chunk_make_order(const braid_chunk_t *chunk,
+                                   braid_order_t *order)
+{
+    const braid_railset_t *set = &chunk->flow->sched.set;
+    int is_remote              = braid_choice_hop_is_remote(set, chunk->rail,
+                                                            chunk->hop_index);
+
+    order->type = BRAID_ORDER_COPY;
+    if (chunk->transfer == NULL) {
+        order->type = BRAID_ORDER_PROVE;
+    } else if (set->rails[chunk->rail].role == BRAID_ROLE_DELEGATED) {
+        order->type = BRAID_ORDER_DELEGATE;
+    }
 
     order->length       = chunk->length;
-    order->flags        = (at_peer == route->is_put) ? BRAID_ORDER_PULL : 0;
-    order->duration_dus = 0;
-    if (chunk->transfer == NULL) {
-        order->flags |= BRAID_ORDER_PROVE | BRAID_ORDER_NEEDED;
-        order->flags |= rail->opens_late ? BRAID_ORDER_EXTRA : 0;
-    } else if (rail->delegates) {
-        order->flags |= BRAID_ORDER_DELEGATE;
-    } else {
-        order->flags |= braid_choice_flags(rail, chunk->transfer);
-        order->flags |= (rail->stands_alone && braid_recall_goes_alone(route)) ?
-                                BRAID_ORDER_ALONE :
-                                0;
-        braid_rail_tune_order(rail, chunk->step,
-                              chunk->length < chunk->transfer->length,
-                              route->has_extras, order);
-    }
-    order->near = braid_chunk_place(chunk, at_peer);
-    order->far  = rail->ring ? braid_ring_place(rail->ring, chunk->slots) :
-                               braid_chunk_place(chunk, !at_peer);
-
-    if (at_peer || rail->by_peer) {
-        order->near.key.device = route->peer_device;
-        braid_hop_send(&chunk->hop, route->channel);
-    } else {
-        braid_hop_run(&chunk->hop, route->device);
-    }
+    order->is_pull      = is_remote == set->is_put;
+    order->import_flags = braid_mapping_flags(chunk->flow, chunk->transfer,
+                                              chunk->rail);
+    order->hints        = braid_chunk_hints(chunk);
+    order->near         = braid_chunk_address(chunk, is_remote);
+    order->far = chunk->ring ? braid_ring_address(chunk->ring, chunk->slots) :
+                               braid_chunk_address(chunk, !is_remote);
 }
 
-void braid_chunk_blame(braid_transfer_t *transfer)
+static ucs_status_t braid_chunk_start_hop(braid_chunk_t *chunk)
 {
-    ucs_strncpy_zero(transfer->reason, braid_reason(),
-                     sizeof(transfer->reason));
+    braid_flow_t *flow = chunk->flow;
+    braid_hop_t *hop   = &chunk->hop;
+    int is_by_peer     = braid_choice_peer_drives(&flow->sched.set, chunk->rail,
+                                                  chunk->hop_index);
+
+    ucs_trace("braid: flow %u: %zu bytes at %zu, rail %u, hop %u, by %s",
+              flow->number, chunk->length, chunk->transfer ? chunk->offset : 0,
+              chunk->rail, chunk->hop_index,
+              is_by_peer ? "the peer" : "itself");
+    braid_chunk_make_order(chunk, &hop->order);
+    if (!is_by_peer) {
+        return braid_hop_start(flow->engine, hop);
+    }
+
+    hop->order.near.buffer.context = flow->peer_context;
+    return braid_request_send(&chunk->request, flow->channel,
+                              BRAID_MESSAGE_ORDER, &hop->order,
+                              sizeof(hop->order));
 }
 
 /* Such a failure says nothing about the rail, which other buffers can use. */
@@ -140,186 +172,235 @@ static int braid_chunk_is_buffers_fault(ucs_status_t status)
 
 static void braid_chunk_failed(braid_chunk_t *chunk, ucs_status_t status)
 {
+    int went_alone = chunk->hop.order.import_flags & BRAID_IMPORT_FLAG_ALONE;
     braid_transfer_t *transfer = chunk->transfer;
-    braid_route_t *route       = chunk->route;
+    braid_flow_t *flow         = chunk->flow;
 
-    braid_chunk_blame(transfer);
+    braid_error_save(&transfer->last_error, status);
     if (status == UCS_ERR_INVALID_ADDR) {
-        transfer->status = status; /* the caller's fault */
+        braid_transfer_stop(transfer, status); /* the caller's fault */
     } else if (!braid_chunk_is_buffers_fault(status) &&
-               (braid_route_status(route) == UCS_OK)) {
-        braid_rail_fail(chunk->rail, status);
+               (braid_flow_status(flow) == UCS_OK)) {
+        braid_rail_fail(flow, chunk->rail, status);
     }
 
-    if ((status == UCS_ERR_NO_RESOURCE) && chunk->rail->stands_alone &&
-        (transfer->num_rounds == 0) &&
-        !(chunk->hop.order.flags & BRAID_ORDER_ALONE)) {
-        transfer->put_off |= UCS_BIT(0);
-    } else {
-        transfer->refused |= UCS_BIT(chunk->rail - route->rails);
+    braid_choice_refuse(&flow->sched.set, &transfer->choice, chunk->rail,
+                        (status == UCS_ERR_NO_RESOURCE) && !went_alone);
+    if (went_alone && transfer->is_put) {
+        braid_recall_doubt_rings(flow);
     }
-    if (route->is_put && chunk->rail->stands_alone) {
-        braid_recall_doubt_rings(route);
-    }
-    ucs_list_add_head(&route->queue, &chunk->list);
-    route->queued += chunk->length;
+    braid_chunk_requeue(chunk);
 }
 
-static void braid_chunk_hopped(braid_hop_t *hop, ucs_status_t status)
+static void braid_chunk_proved(braid_chunk_t *chunk, ucs_status_t status)
 {
-    braid_chunk_t *chunk = ucs_container_of(hop, braid_chunk_t, hop);
-    braid_route_t *route = chunk->route;
-    braid_rail_t *rail   = chunk->rail;
-    int is_lost = (status != UCS_OK) && (braid_route_status(route) != UCS_OK);
+    braid_flow_t *flow = chunk->flow;
 
-    if (chunk->is_recalled) {
-        status = UCS_ERR_CANCELED;
+    if ((status == UCS_OK) && UCS_BIT_GET(flow->sched.opening, chunk->rail)) {
+        ucs_debug("braid: flow %u: rail %u is ready", flow->number,
+                  chunk->rail);
+        braid_sched_opened(&flow->sched, chunk->rail, chunk->ring->buffer.size);
+    } else if ((status != UCS_OK) && (braid_flow_status(flow) == UCS_OK)) {
+        braid_rail_fail(flow, chunk->rail, status);
     }
+}
 
-    if (rail->ring != NULL) {
-        if ((status == UCS_OK) && (chunk->step++ == 0)) {
-            braid_chunk_start_hop(chunk);
-            return;
-        }
-        braid_ring_give(rail->ring, chunk->slots, is_lost);
+static void braid_chunk_leave_rail(braid_chunk_t *chunk, ucs_status_t status)
+{
+    braid_flow_t *flow       = chunk->flow;
+    const braid_pass_t *pass = &flow->engine->pass;
+    int is_timed = (status == UCS_OK) && (chunk->departed_s > pass->set_up_s);
+
+    ucs_trace("braid: flow %u: %zu bytes on rail %u after %.1f us: %s",
+              flow->number, chunk->length, chunk->rail,
+              1e6 * (pass->now_s - chunk->departed_s),
+              ucs_status_string(status));
+    if (chunk->ring != NULL) {
+        braid_ring_give(chunk->ring, chunk->slots,
+                        (status != UCS_OK) &&
+                                (braid_flow_status(flow) != UCS_OK));
     }
-
-    if (rail->takes_turns && (chunk->departed_s >= rail->arrival_s) &&
-        (chunk->departed_s > braid_state.set_up_s)) {
-        braid_turn_waited(route->channel, braid_state.now_s - rail->finish_s);
+    if (is_timed) {
+        braid_timeslice_note_arrival(flow, chunk->rail, chunk->departed_s);
     }
-
+    braid_sched_arrive(&flow->sched, chunk->rail, chunk->length, is_timed,
+                       chunk->departed_s, pass->now_s);
     ucs_list_del(&chunk->list);
-    route->in_flight -= chunk->length;
-    braid_rail_arrive(rail, chunk->length, chunk->departed_s, status);
+}
 
+static void braid_chunk_hopped(braid_chunk_t *chunk, ucs_status_t status)
+{
+    braid_flow_t *flow       = chunk->flow;
+    const braid_rail_t *rail = &flow->sched.set.rails[chunk->rail];
+
+    if ((status == UCS_OK) && !chunk->is_recalled &&
+        (++chunk->hop_index < braid_rail_num_hops(rail))) {
+        status = braid_chunk_start_hop(chunk);
+    }
+    if (status == UCS_INPROGRESS) {
+        return;
+    }
+
+    /* What a recalled chunk has waited tells nothing of its rail. */
+    braid_chunk_leave_rail(chunk, (chunk->is_recalled && (status == UCS_OK)) ?
+                                          UCS_ERR_CANCELED :
+                                          status);
     if (chunk->is_recalled) {
-        --route->num_recalled;
+        --flow->chunks.num_recalled;
         ucs_mpool_put(chunk);
     } else if (chunk->transfer == NULL) {
-        if ((status != UCS_OK) && !is_lost) {
-            braid_rail_fail(rail, status);
-        } else if ((status == UCS_OK) && (rail->state == BRAID_RAIL_PROVING)) {
-            rail->state = BRAID_RAIL_READY;
-        }
+        braid_chunk_proved(chunk, status);
         ucs_mpool_put(chunk);
-    } else if (status == UCS_OK) {
-        braid_report_bytes(rail->plan.kind,
-                           rail->delegates ? 0 : chunk->length);
-        braid_chunk_retire(chunk);
-    } else {
+    } else if (status != UCS_OK) {
         braid_chunk_failed(chunk, status);
+    } else {
+        /* The peer reports what it has carried as a transfer of its own. */
+        if (rail->role != BRAID_ROLE_DELEGATED) {
+            braid_report_bytes(&flow->engine->report, rail->path.kind,
+                               chunk->length);
+        }
+        braid_chunk_retire(chunk);
     }
 }
 
-static void braid_chunk_launch(braid_chunk_t *chunk, braid_rail_t *rail,
-                               uint64_t slots)
+static void braid_chunk_copied(braid_completion_t *comp, ucs_status_t status)
 {
-    chunk->rail        = rail;
-    chunk->slots       = slots;
-    chunk->step        = 0;
-    chunk->num_checks  = 0;
-    chunk->tried_s     = 0;
-    chunk->is_recalled = 0;
-    chunk->departed_s  = braid_state.now_s;
-    chunk->hop.done    = braid_chunk_hopped;
-    ucs_list_add_tail(&chunk->route->departed, &chunk->list);
-    chunk->route->in_flight += chunk->length;
-    braid_rail_depart(rail, chunk->length);
-    braid_chunk_start_hop(chunk);
+    braid_chunk_hopped(ucs_container_of(comp, braid_chunk_t, hop.comp), status);
 }
 
-int braid_chunk_depart(braid_chunk_t *chunk, braid_rail_t *rail, size_t length)
+static void braid_chunk_replied(braid_completion_t *comp, ucs_status_t status)
+{
+    braid_chunk_hopped(ucs_container_of(comp, braid_chunk_t, request.comp),
+                       status);
+}
+
+/* Returns NULL if the rail's ring has no room. */
+static braid_chunk_t *braid_chunk_cut(braid_flow_t *flow,
+                                      braid_transfer_t *transfer, size_t offset,
+                                      size_t length, unsigned rail)
+{
+    braid_chunk_t *chunk = braid_chunk_create(flow, transfer, offset, length);
+
+    if (chunk == NULL) {
+        return NULL;
+    }
+
+    chunk->rail = rail;
+    chunk->ring = flow->rails.rings[rail];
+    if (chunk->ring != NULL) {
+        chunk->slots = braid_ring_take(chunk->ring, length,
+                                       braid_recall_slots(flow));
+        if (chunk->slots == 0) {
+            ucs_mpool_put(chunk);
+            return NULL;
+        }
+    }
+    return chunk;
+}
+
+static void braid_chunk_launch(braid_chunk_t *chunk)
+{
+    braid_flow_t *flow = chunk->flow;
+
+    chunk->hop_index         = 0;
+    chunk->departed_s        = flow->engine->pass.now_s;
+    chunk->is_recalled       = 0;
+    chunk->hop.comp.func     = braid_chunk_copied;
+    chunk->hop.context       = flow->context;
+    chunk->hop.near_pid      = 0;
+    chunk->hop.import        = NULL;
+    chunk->request.comp.func = braid_chunk_replied;
+    chunk->request.channel   = NULL;
+    memset(&chunk->recall, 0, sizeof(chunk->recall));
+
+    ucs_list_add_tail(&flow->chunks.departed, &chunk->list);
+    braid_sched_depart(&flow->sched, chunk->rail, chunk->length,
+                       chunk->departed_s);
+    braid_complete_if_over(&chunk->hop.comp, braid_chunk_start_hop(chunk));
+}
+
+int braid_chunk_depart(braid_chunk_t *chunk, unsigned rail, size_t length)
 {
     braid_transfer_t *transfer = chunk->transfer;
-    braid_chunk_t *part        = chunk;
-    uint64_t slots             = 0;
+    braid_flow_t *flow         = chunk->flow;
+    braid_chunk_t *part;
 
-    if (rail->by_peer && !rail->ring && (transfer->range.id == 0)) {
-        if (braid_range_add(&transfer->range, transfer->local.address,
-                            transfer->length) != UCS_OK) {
-            return 0;
-        }
-        braid_key_bind(&transfer->local.key, &transfer->range);
-    }
-
-    if (rail->ring &&
-        !(slots = braid_ring_take(rail->ring, length,
-                                  braid_recall_slots(chunk->route)))) {
+    assert((length > 0) && (length <= chunk->length));
+    if (braid_mapping_open_local(flow, transfer, rail) != UCS_OK) {
         return 0;
     }
 
-    if (length == chunk->length) {
+    part = braid_chunk_cut(flow, transfer, chunk->offset, length, rail);
+    if (part == NULL) {
+        return 0;
+    }
+
+    chunk->offset += length;
+    chunk->length -= length;
+    if (chunk->length == 0) {
         ucs_list_del(&chunk->list);
-    } else if ((part = braid_chunk_create(chunk->route, transfer, chunk->offset,
-                                          length))) {
-        chunk->offset += length;
-        chunk->length -= length;
-    } else {
-        if (rail->ring != NULL) {
-            braid_ring_give(rail->ring, slots, 0);
-        }
-        return 0;
+        ucs_mpool_put(chunk);
     }
-
-    part->route->queued -= length;
-    part->route->num_starved = 0;
-    braid_chunk_launch(part, rail, slots);
+    braid_recall_note_departure(flow);
+    braid_chunk_launch(part);
     return 1;
+}
+
+void braid_chunk_prove(braid_flow_t *flow, unsigned rail)
+{
+    braid_engine_t *engine = flow->engine;
+    uint64_t seed = braid_hash(engine->process, ++engine->chunks.num_proofs);
+    braid_chunk_t *chunk = braid_chunk_cut(flow, NULL, seed, BRAID_PROOF_BYTES,
+                                           rail);
+
+    if (chunk != NULL) {
+        braid_sched_queue(&flow->sched, chunk->length);
+        braid_chunk_launch(chunk);
+    }
 }
 
 void braid_chunk_recall(braid_chunk_t *chunk)
 {
-    braid_route_t *route = chunk->route;
-    braid_chunk_t *again = braid_chunk_create(route, chunk->transfer,
+    braid_chunk_t *again = braid_chunk_create(chunk->flow, chunk->transfer,
                                               chunk->offset, chunk->length);
 
-    if (again == NULL) {
-        return;
-    }
-
-    ucs_list_add_head(&route->queue, &again->list);
-    route->queued += again->length;
-
-    ucs_list_del(&chunk->list);
-    ucs_list_head_init(&chunk->list);
-    chunk->transfer    = NULL;
-    chunk->is_recalled = 1;
-    ++route->num_recalled;
-}
-
-void braid_chunk_prove(braid_route_t *route, braid_rail_t *rail)
-{
-    static uint64_t count;
-    uint64_t seed  = braid_mix(braid_state.process, ++count);
-    uint64_t slots = braid_ring_take(rail->ring, BRAID_PROOF_BYTES,
-                                     braid_recall_slots(route));
-    braid_chunk_t *chunk;
-
-    if (slots &&
-        (chunk = braid_chunk_create(route, NULL, seed, BRAID_PROOF_BYTES))) {
-        rail->state = BRAID_RAIL_PROVING;
-        braid_chunk_launch(chunk, rail, slots);
-    } else {
-        braid_ring_give(rail->ring, slots, 0);
+    if (again != NULL) {
+        braid_chunk_requeue(again);
+        ucs_list_del(&chunk->list);
+        ucs_list_head_init(&chunk->list);
+        chunk->transfer    = NULL;
+        chunk->is_recalled = 1;
+        ++chunk->flow->chunks.num_recalled;
     }
 }
 
-void braid_chunk_watch(braid_route_t *route)
+static const char *braid_chunk_awaited(const braid_chunk_t *chunk)
 {
-    const braid_chunk_t *oldest = ucs_list_head(&route->departed, braid_chunk_t,
-                                                list);
+    if (chunk->request.channel != NULL) {
+        return "that process to copy them; is it stopped, or its GPU busy?";
+    } else if (braid_hop_awaits_import(&chunk->hop)) {
+        return "the handle of another process's memory; is it stopped?";
+    }
+    return "this process's GPU to copy them";
+}
 
-    if (route->has_complained || ucs_list_is_empty(&route->departed) ||
-        (braid_state.now_s < oldest->departed_s + BRAID_CHUNK_PATIENCE_S)) {
+void braid_chunk_warn_if_slow(braid_flow_t *flow)
+{
+    const braid_railset_t *set  = &flow->sched.set;
+    const braid_chunk_t *oldest = ucs_list_head(&flow->chunks.departed,
+                                                braid_chunk_t, list);
+
+    if (flow->chunks.has_warned || ucs_list_is_empty(&flow->chunks.departed) ||
+        (flow->engine->pass.now_s < oldest->departed_s + BRAID_SLOW_CHUNK_S)) {
         return;
     }
 
-    route->has_complained = 1;
+    flow->chunks.has_warned = 1;
     ucs_warn("braid: %zu bytes on the %s rail %s pid %d have waited %.0f s for "
              "%s",
-             oldest->length, braid_rail_names[oldest->rail->plan.kind],
-             route->is_put ? "to" : "from",
-             route->channel ? route->channel->pid : getpid(),
-             BRAID_CHUNK_PATIENCE_S, braid_hop_awaited(&oldest->hop));
+             oldest->length,
+             braid_rail_names[set->rails[oldest->rail].path.kind],
+             set->is_put ? "to" : "from",
+             flow->channel ? flow->channel->pid : getpid(), BRAID_SLOW_CHUNK_S,
+             braid_chunk_awaited(oldest));
 }

@@ -1,67 +1,43 @@
 #include "engine/discovery.h"
 
-#include "engine/state.h"
-#include "engine/thread.h"
+#include "base/thread.h"
 
 #include <stdatomic.h>
 
-static struct {
-    _Atomic int has_begun;
-    _Atomic int is_over;
-    int has_thread;
-    pthread_t thread;
-    hwloc_topology_t host;
-    braid_topo_t *topo;
-} braid_discovery;
-
 static void *braid_discovery_run(void *arg)
 {
-    if (braid_topo_complete(braid_discovery.host, braid_state.config.profile,
-                            &braid_discovery.topo) != UCS_OK) {
-        braid_discovery.topo = NULL;
-    }
-    braid_discovery.is_over = 1;
+    braid_discovery_t *discovery = arg;
+
+    braid_topo_complete(discovery->host, discovery->profile, &discovery->topo);
+    discovery->is_over = 1;
     return NULL;
 }
 
 /* hwloc reads the environment, which the application's thread may change at any
  * time. So that part, which takes milliseconds, stays with the caller. */
-void braid_discovery_start(void)
+void braid_discovery_start(braid_discovery_t *discovery, const char *profile)
 {
-    if (atomic_exchange(&braid_discovery.has_begun, 1)) {
+    if (atomic_exchange(&discovery->has_begun, 1)) {
         return;
     }
 
-    if (braid_topo_read_host(&braid_discovery.host) != UCS_OK) {
-        braid_discovery.is_over = 1;
-    } else if (braid_thread_start(&braid_discovery.thread, braid_discovery_run,
-                                  NULL, "braid-links") == UCS_OK) {
-        braid_discovery.has_thread = 1;
+    discovery->profile = profile;
+    if (braid_topo_read_host(&discovery->host) != UCS_OK) {
+        discovery->is_over = 1;
+    } else if (braid_thread_start(&discovery->thread, braid_discovery_run,
+                                  discovery, "braid-links") == UCS_OK) {
+        discovery->has_thread = 1;
     } else {
-        braid_discovery_run(NULL);
+        braid_discovery_run(discovery);
     }
 }
 
-int braid_discovery_is_over(void)
+void braid_discovery_cleanup(braid_discovery_t *discovery)
 {
-    return braid_discovery.is_over;
-}
-
-const braid_topo_t *braid_discovery_graph(void)
-{
-    return braid_discovery.is_over ? braid_discovery.topo : NULL;
-}
-
-void braid_discovery_cleanup(void)
-{
-    if (braid_discovery.has_thread) {
-        pthread_join(braid_discovery.thread, NULL);
+    if (discovery->has_thread) {
+        pthread_join(discovery->thread, NULL);
     }
-    if (braid_discovery.topo != NULL) {
-        braid_topo_destroy(braid_discovery.topo);
+    if (discovery->topo != NULL) {
+        braid_topo_destroy(discovery->topo);
     }
-    braid_discovery.topo       = NULL;
-    braid_discovery.has_thread = 0;
-    braid_discovery.is_over    = 0;
-    braid_discovery.has_begun  = 0;
 }

@@ -1,169 +1,102 @@
-#include "engine/engine.h"
+#include "engine/core.h"
 
-#include "engine/choice.h"
-#include "engine/chore.h"
-#include "engine/cpu.h"
-#include "engine/delegate.h"
-#include "engine/discovery.h"
-#include "engine/export.h"
-#include "engine/failure.h"
-#include "engine/hook.h"
-#include "engine/hop.h"
-#include "engine/lane.h"
-#include "engine/lifetime.h"
-#include "engine/report.h"
-#include "engine/route.h"
+#include "base/namespace.h"
+#include "base/pool.h"
+#include "engine/progress.h"
 #include "engine/stall.h"
-#include "engine/transfer.h"
-#include "engine/usual.h"
 #include "node/ledger.h"
+#include "node/limits.h"
 
-#include <ucs/debug/log_def.h>
-
-#include <math.h>
-#include <pthread.h>
-#include <stdlib.h>
 #include <sys/random.h>
+#include <unistd.h>
 
-static struct {
-    pthread_mutex_t mutex; /* orders open, start and close */
-    unsigned num_users;
-    int is_started;
-} braid_engine = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+/* The mutex orders opening, starting and closing. */
+static pthread_mutex_t braid_engine_mutex = PTHREAD_MUTEX_INITIALIZER;
+static braid_engine_t *braid_engine;
 
-static void braid_engine_receive(braid_channel_t *channel, const void *bytes)
+int braid_engine_is_available(void)
 {
-    const braid_message_t *message = bytes;
+    return (braid_gpu_open() == UCS_OK) && braid_limits_suffice();
+}
 
-    switch (message->type) {
-    case BRAID_MESSAGE_ORDER:
-        if (message->order.flags & BRAID_ORDER_DELEGATE) {
-            braid_delegate_serve(channel, message);
-        } else {
-            braid_hop_serve(channel, message);
-        }
-        break;
-    case BRAID_MESSAGE_DONE:
-        braid_hop_answered(channel, message);
-        break;
-    case BRAID_MESSAGE_EXPORT:
-        braid_export_serve(channel, message);
-        break;
-    case BRAID_MESSAGE_EXPORTED:
-        braid_mapping_exported(channel, message);
-        break;
-    case BRAID_MESSAGE_FREED:
-        braid_mapping_freed(channel->process, message->id);
-        braid_ring_freed(channel->process, message->id);
-        break;
-    case BRAID_MESSAGE_NEW:
-        braid_choice_hear_new(channel, message);
-        break;
-    case BRAID_MESSAGE_BORROW:
-        braid_ring_lend(channel, message);
-        break;
-    case BRAID_MESSAGE_LENT:
-        braid_ring_lent(channel, message);
-        break;
-    case BRAID_MESSAGE_FAILED:
-        braid_failure_heard(channel, message);
-        break;
-    default:
-        ucs_diag("braid: ignoring a message of type %u", message->type);
+static ucs_status_t braid_engine_create(const braid_config_t *config,
+                                        braid_engine_t **engine_p)
+{
+    braid_engine_t *engine = calloc(1, sizeof(*engine));
+    ucs_status_t status    = UCS_ERR_NO_MEMORY;
+
+    if (engine == NULL) {
+        return status;
     }
-}
 
-static void braid_engine_lose_peer(braid_channel_t *channel)
-{
-    braid_hop_abandon(channel);
-    braid_mapping_drop(channel->process, NULL);
-    braid_usual_forget(channel->process);
-    braid_ring_drop(channel->process, NULL);
-    braid_export_forget(channel);
-    braid_export_audit(0); /* others may have mapped the rings lent to it */
-    braid_route_activate_all();
-}
-
-static void braid_engine_close_device(braid_device_t *device)
-{
-    braid_chore_finish_all();
-    braid_lane_destroy_all(device);
-    braid_mapping_drop(0, device);
-    braid_ring_drop(0, device);
-    braid_stall_empty(device);
-    braid_device_close(device);
-}
-
-/* In this order, a copy that becomes possible starts within the same pass. */
-static unsigned braid_engine_pass(void)
-{
-    braid_device_t *device;
-    unsigned count;
-
-    braid_state.now_s = braid_clock_s();
-    braid_state.due_s = INFINITY;
-
-    count = braid_channel_progress(braid_state.now_s);
-    count += braid_transfer_progress();
-    braid_channel_announce();
-    count += braid_lane_progress();
-    braid_channel_announce();
-    count += braid_cpu_progress();
-
-    ucs_list_for_each(device, &braid_devices, list) {
-        if (device->state == BRAID_DEVICE_LOST) {
-            braid_engine_close_device(device);
-            braid_route_activate_all();
-            braid_export_audit_now();
-        }
+    /* An empty list of rails stands for the default. */
+    engine->config.rails   = config->rails ?: UCS_MASK(BRAID_RAIL_BOUNCE);
+    engine->config.report  = config->report;
+    engine->config.profile = strdup(config->profile);
+    if (engine->config.profile == NULL) {
+        goto err_free;
     }
-    braid_export_progress();
-    count += braid_chore_progress(); /* after the poke has been taken */
-    braid_failure_progress();
 
-    if (braid_channel_announce()) {
-        braid_state_due(0);
+    if (getrandom(&engine->process, sizeof(engine->process), 0) < 0) {
+        status = UCS_ERR_IO_ERROR;
+        goto err_free;
     }
-    return count;
+
+    status = braid_pool_init(&engine->chunks.pool, sizeof(braid_chunk_t),
+                             "braid chunks");
+    if (status != UCS_OK) {
+        goto err_free;
+    }
+
+    status = braid_server_init(&engine->server);
+    if (status != UCS_OK) {
+        goto err_chunks;
+    }
+
+    engine->pid        = getpid();
+    engine->pass.due_s = INFINITY;
+    braid_copier_init(&engine->copier, &engine->pass);
+    braid_mem_init(&engine->mem, engine->process, &engine->copier.contexts);
+    ucs_list_head_init(&engine->flows.active);
+    ucs_list_head_init(&engine->failures.list);
+    ucs_list_head_init(&engine->failures.peers);
+    pthread_mutex_init(&engine->helper.mutex, NULL);
+    *engine_p = engine;
+    return UCS_OK;
+
+err_chunks:
+    ucs_mpool_cleanup(&engine->chunks.pool, 1);
+err_free:
+    free(engine->config.profile);
+    free(engine);
+    return status;
 }
 
-unsigned braid_engine_progress(void)
+static ucs_status_t braid_engine_listen(braid_engine_t *engine)
 {
-    unsigned count;
-
-    braid_state.in_ucx = 1;
-    count              = braid_engine_pass();
-    braid_state.in_ucx = 0;
-
-    braid_helper_stand_back(braid_state.now_s);
-    return count;
-}
-
-static ucs_status_t braid_engine_listen(void)
-{
-    static const braid_channel_handlers_t handlers = {
-            .receive = braid_engine_receive, .closed = braid_engine_lose_peer};
-    ucs_status_t status = braid_watch_init();
+    braid_channel_handlers_t handlers = {braid_progress_receive,
+                                         braid_progress_lose_peer, engine};
+    ucs_status_t status               = braid_watch_init();
 
     if (status != UCS_OK) {
         return status;
     }
 
-    status = braid_channel_init(braid_state.process, &handlers);
+    status = braid_channel_init(engine->process, &handlers);
     if (status != UCS_OK) {
         goto err_watch;
     }
 
-    braid_ledger_join(braid_state.process, braid_gpu.gpus, braid_gpu.count);
-    status = braid_helper_start(braid_engine_pass);
+    braid_ledger_join(engine->process, braid_gpu.gpus, braid_gpu.count);
+    status = braid_helper_start(engine);
     if (status != UCS_OK) {
-        goto err_channel;
+        goto err_ledger;
     }
 
-    braid_hook_start(braid_engine_pass);
+    braid_stall_hook(engine);
     return UCS_OK;
 
-err_channel:
+err_ledger:
     braid_ledger_leave();
     braid_channel_shutdown();
     braid_channel_cleanup();
@@ -172,113 +105,191 @@ err_watch:
     return status;
 }
 
-ucs_status_t braid_engine_start(void)
-{
-    ucs_status_t status = UCS_OK;
-
-    pthread_mutex_lock(&braid_engine.mutex);
-    if (!braid_engine.is_started) {
-        status                  = braid_engine_listen();
-        braid_engine.is_started = status == UCS_OK;
-    }
-    pthread_mutex_unlock(&braid_engine.mutex);
-    return status;
-}
-
 /* Peers take a closed channel to mean that their buffers are left alone. So the
  * copies that they have ordered end first. */
-static void braid_engine_stop(void)
+static void braid_engine_stop(braid_engine_t *engine)
 {
-    braid_hook_stop();
-    braid_helper_stop();
+    braid_stall_unhook(engine);
+    braid_helper_stop(engine);
 
-    braid_lock();
-    braid_state.is_closing = 1;
-    braid_chore_finish_all();
-    while (braid_lane_any_is_busy() || braid_cpu_is_busy()) {
-        braid_engine_pass();
+    braid_engine_lock(engine);
+    engine->pass.is_closing = 1;
+    braid_task_finish_all(&engine->mem.tasks);
+    while (braid_copier_is_busy(&engine->copier)) {
+        braid_progress_pass(engine, BRAID_CALLER_OTHER);
     }
     braid_channel_shutdown();
     do {
-        braid_engine_pass();
-    } while (braid_state.due_s == 0);
-    braid_unlock();
+        braid_progress_pass(engine, BRAID_CALLER_OTHER);
+    } while (engine->pass.due_s == 0);
+    braid_engine_unlock(engine);
 
-    braid_report_finish();
+    if (engine->config.report) {
+        braid_report_print(&engine->report);
+    }
     braid_ledger_leave();
     braid_channel_cleanup();
     braid_watch_cleanup();
-    braid_engine.is_started = 0;
 }
 
-static ucs_status_t braid_engine_init(const braid_config_t *config)
+static void braid_engine_destroy(braid_engine_t *engine)
 {
-    ucs_status_t status;
+    braid_context_t *context;
 
-    braid_state = (braid_state_t){.config = *config, .due_s = INFINITY};
-    if (config->rails == 0) { /* an empty list is no list */
-        braid_state.config.rails = UCS_MASK(BRAID_RAIL_BOUNCE);
+    if (engine->is_started) {
+        braid_engine_stop(engine);
     }
+    braid_discovery_cleanup(&engine->discovery);
 
-    if (getrandom(&braid_state.process, sizeof(braid_state.process), 0) < 0) {
-        return UCS_ERR_IO_ERROR;
+    braid_engine_lock(engine);
+    ucs_list_for_each(context, &engine->copier.contexts.list, list) {
+        if (context->state != BRAID_CONTEXT_CLOSED) {
+            braid_progress_close_context(engine, context);
+        }
     }
+    braid_flows_cleanup(&engine->flows);
+    braid_mem_cleanup(&engine->mem);
+    braid_copier_cleanup(&engine->copier);
+    braid_engine_unlock(engine);
 
-    status = braid_hop_init();
-    if ((status == UCS_OK) && (status = braid_transfer_init())) {
-        braid_hop_cleanup();
+    ucs_mpool_cleanup(&engine->server.pool, 1);
+    ucs_mpool_cleanup(&engine->chunks.pool, 1);
+    free(engine->config.profile);
+    free(engine);
+}
+
+ucs_status_t braid_engine_open(const braid_config_t *config,
+                               braid_engine_t **engine_p)
+{
+    ucs_status_t status = braid_gpu_open();
+
+    pthread_mutex_lock(&braid_engine_mutex);
+    if ((status == UCS_OK) && (braid_engine == NULL)) {
+        status = braid_engine_create(config, &braid_engine);
     }
-    braid_state.config.profile = status ? NULL : strdup(config->profile);
+    if (status == UCS_OK) {
+        ++braid_engine->num_users;
+        *engine_p = braid_engine;
+    }
+    pthread_mutex_unlock(&braid_engine_mutex);
     return status;
 }
 
-static void braid_engine_cleanup(void)
-{
-    braid_device_t *device;
-
-    if (braid_engine.is_started) {
-        braid_engine_stop();
-    }
-    braid_discovery_cleanup();
-
-    braid_lock();
-    ucs_list_for_each(device, &braid_devices, list) {
-        if (device->state != BRAID_DEVICE_CLOSED) {
-            braid_engine_close_device(device);
-        }
-    }
-    braid_cpu_cleanup();
-    braid_transfer_cleanup();
-    braid_ring_cleanup();
-    braid_hop_cleanup();
-    braid_mapping_cleanup();
-    braid_usual_cleanup();
-    braid_lifetime_cleanup();
-    braid_export_cleanup();
-    braid_range_cleanup();
-    braid_device_cleanup();
-    free(braid_state.config.profile);
-    braid_unlock();
-}
-
-ucs_status_t braid_engine_open(const braid_config_t *config)
+ucs_status_t braid_engine_start(braid_engine_t *engine)
 {
     ucs_status_t status = UCS_OK;
 
-    pthread_mutex_lock(&braid_engine.mutex);
-    if (braid_engine.num_users == 0) {
-        status = braid_engine_init(config);
+    pthread_mutex_lock(&braid_engine_mutex);
+    if (!engine->is_started) {
+        status             = braid_engine_listen(engine);
+        engine->is_started = status == UCS_OK;
     }
-    braid_engine.num_users += status == UCS_OK;
-    pthread_mutex_unlock(&braid_engine.mutex);
+    pthread_mutex_unlock(&braid_engine_mutex);
     return status;
 }
 
-void braid_engine_close(void)
+void braid_engine_close(braid_engine_t *engine)
 {
-    pthread_mutex_lock(&braid_engine.mutex);
-    if (--braid_engine.num_users == 0) {
-        braid_engine_cleanup();
+    pthread_mutex_lock(&braid_engine_mutex);
+    if (--engine->num_users == 0) {
+        braid_engine_destroy(engine);
+        braid_engine = NULL;
     }
-    pthread_mutex_unlock(&braid_engine.mutex);
+    pthread_mutex_unlock(&braid_engine_mutex);
+}
+
+/* Sockets with abstract names reach no further than a network namespace. */
+braid_engine_attr_t braid_engine_query(const braid_engine_t *engine)
+{
+    uint64_t types = braid_gpu.ops->memory_types;
+    uint64_t scope = braid_hash(braid_namespace("/proc/self/ns/net"),
+                                geteuid());
+
+    return (braid_engine_attr_t){
+            .process   = engine->process,
+            .compat_id = braid_hash(scope, (types << 32) | BRAID_WIRE_VERSION),
+            .memory_types  = types,
+            .wants_queries = braid_gpu.ops->set_up_stalls};
+}
+
+ucs_status_t braid_engine_register(braid_engine_t *engine, void *address,
+                                   size_t length, braid_region_t **region_p)
+{
+    braid_region_t *region = malloc(sizeof(*region));
+    ucs_status_t status;
+
+    if (region == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    braid_engine_lock(engine);
+    status = braid_region_add(&engine->mem, region, (uintptr_t)address, length,
+                              -1);
+    braid_engine_unlock(engine);
+    if (status != UCS_OK) {
+        free(region);
+        return status;
+    }
+
+    *region_p = region;
+    return UCS_OK;
+}
+
+void braid_engine_deregister(braid_engine_t *engine, braid_region_t *region,
+                             int invalidates)
+{
+    /* UCP's cache may get here from within braid's own call to the driver. */
+    int is_nested = braid_helper_caller_has_lock();
+
+    if (!is_nested) {
+        braid_engine_lock(engine);
+    }
+    if (invalidates) {
+        braid_export_revoke(&engine->mem, region);
+    }
+    braid_region_remove(&engine->mem, region);
+    if (!is_nested) {
+        braid_engine_unlock(engine);
+    }
+    free(region);
+}
+
+ucs_status_t braid_engine_pack(braid_engine_t *engine, braid_region_t *region,
+                               void *address, size_t length, braid_rkey_t *rkey)
+{
+    ucs_status_t status;
+
+    braid_engine_lock(engine);
+    status = braid_region_pack(&engine->mem, region, (uintptr_t)address, length,
+                               rkey);
+    braid_engine_unlock(engine);
+    return status;
+}
+
+void braid_engine_connect(braid_engine_t *engine, braid_peer_t *peer)
+{
+    braid_discovery_start(&engine->discovery, engine->config.profile);
+    braid_engine_lock(engine);
+    ucs_list_add_tail(&engine->failures.peers, &peer->comp.list);
+    braid_engine_unlock(engine);
+}
+
+/* Stock UCX closes its mappings of a peer with any endpoint to it. */
+void braid_engine_disconnect(braid_engine_t *engine, braid_peer_t *peer)
+{
+    ucs_list_del(&peer->comp.list);
+    braid_stock_drop(&engine->mem, peer->process);
+}
+
+ucs_status_t braid_engine_submit(braid_engine_t *engine,
+                                 braid_transfer_t *transfer)
+{
+    ucs_status_t status = braid_failure_check(engine, transfer);
+
+    if (status == UCS_OK) {
+        status = braid_transfer_start(engine, transfer, 0);
+    }
+    return (status == UCS_INPROGRESS) ?
+                   status :
+                   braid_failure_hold(engine, transfer, status);
 }

@@ -3,28 +3,34 @@
  * for ever. That end keeps no state of transfers, and so cannot tell which one
  * it was: all traffic between the two processes fails, as if a link had gone
  * down. Each tells the other once its own transfers have ended, and its user
- * hears only after that, when the buffers are safe to use again.
+ * hears only after that, when the buffers are safe to use again. Calls need the
+ * engine's lock.
  */
 #ifndef BRAID_FAILURE_H_
 #define BRAID_FAILURE_H_
 
-#include "engine/wire.h"
+#include "engine/transfer.h"
+#include "node/request.h"
 
-/* It must see to it that no further transfer starts with that process. */
-typedef void (*braid_failure_handler_t)(uint64_t process, ucs_status_t status);
+typedef struct {
+    ucs_list_link_t list;
+    ucs_list_link_t peers; /* of braid_peer_t, until each has been told */
+} braid_failures_t;
 
-void braid_failure_set_handler(braid_failure_handler_t handler);
+/* Returns an error if the traffic with the transfer's peer is failing. */
+ucs_status_t braid_failure_check(braid_engine_t *engine,
+                                 const braid_transfer_t *transfer);
 
-/* Tells the process of braid_reason(). The handler is called later, or at once
- * if the process is gone. */
-void braid_failure_raise(uint64_t process, ucs_status_t status);
+/* For a transfer that has ended. Returns its status if its user may hear of
+ * that now. Otherwise it tells the peer, and completes the transfer later. */
+ucs_status_t braid_failure_hold(braid_engine_t *engine,
+                                braid_transfer_t *transfer,
+                                ucs_status_t status);
 
-/* An error if the handler is yet to be called. No transfer may start then. */
-ucs_status_t braid_failure_pending(uint64_t process);
+/* Takes a message of type BRAID_MESSAGE_FAILED. */
+void braid_failure_handle(braid_engine_t *engine, braid_channel_t *channel,
+                          const braid_message_t *message);
 
-void braid_failure_progress(void);
-
-void braid_failure_heard(braid_channel_t *channel,
-                         const braid_message_t *message);
+void braid_failure_progress(braid_engine_t *engine);
 
 #endif

@@ -1,171 +1,152 @@
-#include "engine/helper.h"
+#include "engine/progress.h"
 
-#include "engine/stall.h"
-#include "engine/state.h"
-#include "engine/thread.h"
-#include "node/channel.h"
+#include "base/thread.h"
 
-#include <math.h>
 #include <sys/prctl.h>
 
-/* An application that has made no progress for this long has left MPI. */
-#define BRAID_HELPER_AWAY_S 100e-6
+static __thread int braid_helper_has_lock;
 
-/* Looking in at intervals, for a while after the last message, costs less than
- * being woken for each message. */
-#define BRAID_HELPER_TICK_S   400e-6
-#define BRAID_HELPER_LINGER_S 10e-3
-
-/* While it drives copies, the helper polls less and less often. */
-#define BRAID_HELPER_MIN_NAP_S 10e-6
-#define BRAID_HELPER_MAX_NAP_S 160e-6
-
-static struct {
-    pthread_mutex_t mutex;
-    pthread_t thread;
-    unsigned (*progress)(void);
-    _Atomic int stop;
-    _Atomic int is_poked;
-    _Atomic double due_s;  /* braid_state.due_s, for use without the lock */
-    _Atomic double seen_s; /* when the application last made progress */
-    double asleep_until_s; /* 0 while it naps */
-} braid_helper = {.mutex = PTHREAD_MUTEX_INITIALIZER};
-
-static __thread int braid_caller_has_lock;
-
-void braid_lock(void)
+int braid_helper_caller_has_lock(void)
 {
-    pthread_mutex_lock(&braid_helper.mutex);
-    braid_caller_has_lock = 1;
-    braid_state.in_helper = 0;
+    return braid_helper_has_lock;
 }
 
-void braid_unlock(void)
+void braid_engine_lock(braid_engine_t *engine)
 {
-    int wake = braid_state.due_s < braid_helper.asleep_until_s;
+    assert(!braid_helper_has_lock);
+    pthread_mutex_lock(&engine->helper.mutex);
+    braid_helper_has_lock = 1;
+}
 
-    if (wake) {
-        braid_helper.asleep_until_s = 0;
+/* Wakes the helper if it would sleep past what has become due. */
+void braid_engine_unlock(braid_engine_t *engine)
+{
+    braid_helper_t *helper = &engine->helper;
+    int wakes              = engine->pass.due_s < helper->asleep_until_s;
+    UCS_LIST_HEAD(blocks);
+
+    assert(braid_helper_has_lock);
+    if (wakes) {
+        helper->asleep_until_s = 0;
     }
-    atomic_store_explicit(&braid_helper.due_s, braid_state.due_s,
+    atomic_store_explicit(&helper->due_s, engine->pass.due_s,
                           memory_order_relaxed);
-    braid_caller_has_lock = 0;
-    pthread_mutex_unlock(&braid_helper.mutex);
+    braid_block_take_scheduled(&engine->mem, &blocks);
+    braid_helper_has_lock = 0;
+    pthread_mutex_unlock(&helper->mutex);
 
-    if (wake) {
+    if (wakes) {
         braid_watch_wake();
     }
-    braid_stall_release_hurried();
+    braid_block_release_all(&blocks);
 }
 
-int braid_lock_is_mine(void)
+int braid_engine_is_due(const braid_engine_t *engine)
 {
-    return braid_caller_has_lock;
-}
+    double due_s = engine->helper.due_s;
 
-int braid_helper_is_due(void)
-{
-    double due_s = braid_helper.due_s;
-
-    return (due_s == 0) || *braid_channel_bells || braid_helper.is_poked ||
+    return (due_s == 0) || braid_channel_any_is_pending() ||
+           braid_watch_is_poked(0) ||
            (!isinf(due_s) && (due_s <= braid_clock_s()));
 }
 
-void braid_helper_poke(void)
+unsigned braid_engine_progress(braid_engine_t *engine)
 {
-    if (!atomic_exchange(&braid_helper.is_poked, 1)) {
-        braid_watch_wake();
+    unsigned count = braid_progress_pass(engine, BRAID_CALLER_UCX);
+
+    atomic_store_explicit(&engine->helper.seen_s, engine->pass.now_s,
+                          memory_order_relaxed);
+    return count;
+}
+
+void braid_engine_start_soon(braid_engine_t *engine, size_t length)
+{
+    if (length >= BRAID_START_AT_ONCE_BYTES) {
+        braid_engine_progress(engine);
+    } else {
+        atomic_store_explicit(&engine->helper.seen_s, braid_clock_s(),
+                              memory_order_relaxed);
     }
 }
 
-int braid_helper_take_poke(void)
+void braid_engine_sleep(braid_engine_t *engine)
 {
-    return braid_helper.is_poked && atomic_exchange(&braid_helper.is_poked, 0);
-}
-
-void braid_helper_stand_back(double now_s)
-{
-    atomic_store_explicit(&braid_helper.seen_s, now_s, memory_order_relaxed);
-}
-
-void braid_helper_take_over(void)
-{
-    braid_helper.seen_s = 0;
-    if (braid_state.due_s == 0) {
-        braid_helper.asleep_until_s = INFINITY;
+    engine->helper.seen_s = 0;
+    if (engine->pass.due_s == 0) {
+        engine->helper.asleep_until_s = INFINITY;
     }
 }
 
-/* With the lock. Returns how long to wait next. */
-static double braid_helper_work(double nap_s)
+static int braid_helper_is_alone(const braid_helper_t *helper)
 {
-    unsigned count = braid_helper.progress();
-    double now_s   = braid_state.now_s;
-    double idle_s  = now_s - braid_helper.seen_s;
+    return braid_clock_s() - helper->seen_s >= BRAID_HELPER_AWAY_S;
+}
 
-    braid_helper.asleep_until_s = 0;
-    if (idle_s < BRAID_HELPER_AWAY_S) {
+/* Makes a pass, with the lock. Returns how long to sleep next. */
+static double braid_helper_work(braid_engine_t *engine, double slept_s)
+{
+    braid_helper_t *helper = &engine->helper;
+    int is_alone           = braid_helper_is_alone(helper);
+    unsigned count         = braid_progress_pass(engine, is_alone ?
+                                                                 BRAID_CALLER_HELPER :
+                                                                 BRAID_CALLER_OTHER);
+    double now_s           = engine->pass.now_s;
+
+    helper->asleep_until_s = 0;
+    if (!is_alone) {
         return BRAID_HELPER_TICK_S;
-    }
-    if (count > 0) {
+    } else if (count > 0) {
         return 0;
-    }
-    if (braid_state.due_s <= now_s) {
-        return fmin(fmax(2 * nap_s, BRAID_HELPER_MIN_NAP_S),
-                    BRAID_HELPER_MAX_NAP_S);
-    }
-    if (idle_s < BRAID_HELPER_LINGER_S) {
+    } else if (engine->pass.due_s <= now_s) {
+        return fmin(fmax(2 * slept_s, BRAID_HELPER_MIN_SLEEP_S),
+                    BRAID_HELPER_MAX_SLEEP_S);
+    } else if (now_s - helper->seen_s < BRAID_HELPER_ACTIVE_S) {
         return BRAID_HELPER_TICK_S;
     }
 
-    braid_helper.asleep_until_s = braid_state.due_s;
-    return braid_state.due_s - now_s;
+    helper->asleep_until_s = engine->pass.due_s;
+    return engine->pass.due_s - now_s;
 }
 
 static void *braid_helper_run(void *arg)
 {
-    double nap_s = 0;
+    braid_engine_t *engine = arg;
+    double sleep_s         = 0;
 
     prctl(PR_SET_TIMERSLACK, 1000); /* nanoseconds, for this thread alone */
     for (;;) {
-        int is_ready = braid_watch_wait(nap_s);
+        int is_ready = braid_watch_wait(sleep_s);
 
-        if (braid_helper.stop) {
+        if (engine->helper.stop) {
             return NULL;
         }
-
-        if (!is_ready &&
-            (braid_clock_s() - braid_helper.seen_s < BRAID_HELPER_AWAY_S)) {
-            nap_s = BRAID_HELPER_TICK_S;
+        if (!is_ready && !braid_helper_is_alone(&engine->helper)) {
+            sleep_s = BRAID_HELPER_TICK_S;
             continue;
         }
 
-        braid_lock();
-        braid_state.in_helper = braid_clock_s() - braid_helper.seen_s >=
-                                BRAID_HELPER_AWAY_S;
+        braid_engine_lock(engine);
         if (is_ready) {
             braid_watch_dispatch();
         }
-        nap_s = braid_helper_work(nap_s);
-        braid_unlock();
+        sleep_s = braid_helper_work(engine, sleep_s);
+        braid_engine_unlock(engine);
     }
 }
 
-ucs_status_t braid_helper_start(unsigned (*progress)(void))
+ucs_status_t braid_helper_start(braid_engine_t *engine)
 {
-    braid_helper.progress = progress;
-    braid_helper.stop     = 0;
-    return braid_thread_start(&braid_helper.thread, braid_helper_run, NULL,
+    return braid_thread_start(&engine->helper.thread, braid_helper_run, engine,
                               "braid");
 }
 
-void braid_helper_stop(void)
+void braid_helper_stop(braid_engine_t *engine)
 {
-    braid_helper.stop = 1;
+    engine->helper.stop = 1;
     braid_watch_wake();
-    pthread_join(braid_helper.thread, NULL);
+    pthread_join(engine->helper.thread, NULL);
 
-    braid_lock();
-    braid_helper.asleep_until_s = 0;
-    braid_unlock();
+    braid_engine_lock(engine);
+    engine->helper.asleep_until_s = 0;
+    braid_engine_unlock(engine);
 }

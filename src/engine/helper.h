@@ -1,37 +1,28 @@
 /*
  * The engine's lock, and the thread that makes progress while the application
- * does not. The thread sleeps while there is nothing to do. Unless noted, any
- * thread may call, without the lock.
+ * does not. The thread sleeps while there is nothing to do. These calls are
+ * made without the lock; helper.c also has engine.h's calls for progress.
  */
 #ifndef BRAID_HELPER_H_
 #define BRAID_HELPER_H_
 
-#include <ucs/type/status.h>
+#include "engine/engine.h"
 
-void braid_lock(void);
+#include <pthread.h>
 
-/* Wakes the helper if it would sleep past what has become due, and then
- * releases what this thread has given to braid_stall_hurry(). */
-void braid_unlock(void);
+typedef struct {
+    pthread_mutex_t mutex;
+    pthread_t thread;
+    _Atomic int stop;
+    _Atomic double due_s;  /* the pass's, for use without the lock */
+    _Atomic double seen_s; /* when the application last made progress */
+    double asleep_until_s; /* 0 unless it has to be woken for new work */
+} braid_helper_t;
 
-int braid_lock_is_mine(void);
+ucs_status_t braid_helper_start(braid_engine_t *engine);
 
-/* Whether it is worth taking the lock to make progress */
-int braid_helper_is_due(void);
+void braid_helper_stop(braid_engine_t *engine);
 
-/* Asks for a pass of progress, which learns of that from the second. */
-void braid_helper_poke(void);
-int braid_helper_take_poke(void);
-
-/* With the lock: the application is making progress by itself. */
-void braid_helper_stand_back(double now_s);
-
-/* With the lock: the application is about to sleep. */
-void braid_helper_take_over(void);
-
-/* The helper calls progress() with the lock. */
-ucs_status_t braid_helper_start(unsigned (*progress)(void));
-
-void braid_helper_stop(void);
+int braid_helper_caller_has_lock(void);
 
 #endif

@@ -1,46 +1,49 @@
 /*
- * Carries out one order: here, or in the peer that it is sent to. Also serves
- * the orders that peers send. The caller keeps a hop until done() is called,
- * which may happen before the call that starts it has returned.
+ * An order is one hop of one chunk, as it goes over the wire. This module
+ * carries one out in this process: it maps the far buffer, and copies. The
+ * caller keeps the hop until it has completed. Calls need the engine's lock.
  */
 #ifndef BRAID_HOP_H_
 #define BRAID_HOP_H_
 
-#include "engine/copy.h"
-#include "engine/mapping.h"
+#include "copy/copy.h"
+#include "engine/transfer.h"
+#include "mem/import.h"
 
-typedef struct braid_hop {
+typedef enum {
+    BRAID_ORDER_COPY,
+    BRAID_ORDER_PROVE,   /* near is a pattern, and its address the seed */
+    BRAID_ORDER_DELEGATE /* the receiver makes a transfer of it */
+} braid_order_type_t;
+
+typedef struct {
+    uint32_t length;
+    uint8_t type;
+    uint8_t is_pull;       /* from far to near, and not from near to far */
+    uint16_t import_flags; /* for far */
+    braid_copy_hints_t hints;
+    braid_address_t
+            near; /* the copier's own, or the sender's pageable memory */
+    braid_address_t far;
+} braid_order_t;
+
+/* The caller fills in the first four. */
+typedef struct {
+    braid_completion_t comp;
     braid_order_t order;
-    void (*done)(struct braid_hop *hop, ucs_status_t status);
+    braid_context_t *context;
+    pid_t near_pid; /* if near is another process's; or 0 */
 
-    braid_channel_t *channel; /* where it was sent, or came from */
-    uint64_t id;
-    ucs_list_link_t unanswered; /* among those that peers have ordered */
-    braid_device_t *device;     /* NULL if the peer carries it out */
-    braid_mapping_user_t far;
+    braid_engine_t *engine;
+    braid_import_t *import; /* of far, unless that is this process's */
     braid_copy_t copy;
 } braid_hop_t;
 
-ucs_status_t braid_hop_init(void);
+ucs_status_t braid_hop_start(braid_engine_t *engine, braid_hop_t *hop);
 
-void braid_hop_cleanup(void);
-
-void braid_hop_run(braid_hop_t *hop, braid_device_t *device);
-
-void braid_hop_send(braid_hop_t *hop, braid_channel_t *channel);
-
-void braid_hop_serve(braid_channel_t *channel, const braid_message_t *message);
-
-/* Whether a peer's order for the plain buffer at this address is under way */
-int braid_hop_serves_from(uint64_t base);
-
-void braid_hop_answered(braid_channel_t *channel,
-                        const braid_message_t *message);
-
-/* What a hop that is under way waits for, in words */
-const char *braid_hop_awaited(const braid_hop_t *hop);
-
-/* Fails the hops that were sent over a channel that has closed. */
-void braid_hop_abandon(braid_channel_t *channel);
+static inline int braid_hop_awaits_import(const braid_hop_t *hop)
+{
+    return (hop->import != NULL) && braid_import_is_awaited(hop->import);
+}
 
 #endif

@@ -1,103 +1,61 @@
 #include "engine/recall.h"
 
-#include "engine/chunk.h"
+#include "engine/core.h"
 
 #include <ucs/debug/log_def.h>
 
-/* Patience is counted in checks, so that this process's own pauses do not use
- * it up. It is four times what a healthy peer has taken to set its rings up. */
-#define BRAID_RECALL_CHECK_S  1e-3
-#define BRAID_RECALL_PATIENCE 25
-
-/* For how long a peer counts as stuck after the last sign of that */
-#define BRAID_RECALL_STUCK_S 20e-3
-
-/* Stuck peers hold at most this many slots of a ring. The rest has room for the
- * largest chunk of any other route. */
-#define BRAID_RECALL_SLOTS 50
-
-static int braid_recall_is_on(const braid_route_t *route)
+int braid_recall_peer_is_stuck(const braid_flow_t *flow)
 {
-    return braid_state.now_s < route->stuck_until_s;
-}
-
-/* The peer's part in a put would be to write to the user's buffer. Nothing
- * could stop it from doing so later. */
-int braid_recall_goes_alone(const braid_route_t *route)
-{
-    return route->rails[0].stands_alone &&
-           (route->is_put || braid_recall_is_on(route));
-}
-
-void braid_recall_doubt_rings(braid_route_t *route)
-{
-    for (unsigned i = 0; i < route->num_rails; ++i) {
-        braid_rail_t *rail = &route->rails[i];
-
-        if ((rail->ring != NULL) && (rail->state == BRAID_RAIL_READY) &&
-            (rail->backlog == 0)) {
-            rail->state = BRAID_RAIL_OPENING;
-        }
-    }
-}
-
-int braid_recall_shuns_rings(const braid_route_t *route)
-{
-    return route->is_put && braid_recall_is_on(route);
-}
-
-/* The same goes for a direct rail that the peer drives. */
-uint32_t braid_recall_barred(const braid_route_t *route,
-                             const braid_transfer_t *transfer)
-{
-    uint32_t by_peer = route->rails[1].by_peer ? UCS_BIT(1) : 0;
-
-    if (!route->rails[0].stands_alone ||
-        (route->rails[0].state == BRAID_RAIL_DOWN)) {
-        return 0;
-    }
-    if (!(transfer->refused & UCS_BIT(0))) {
-        return braid_recall_goes_alone(route) ? ~(uint32_t)UCS_BIT(0) : by_peer;
-    }
-    if (braid_recall_shuns_rings(route)) {
-        return UINT32_MAX;
-    }
-    return route->is_put ? by_peer : 0;
+    return flow->engine->pass.now_s < flow->recall.stuck_until_s;
 }
 
 /* An order that may be recalled has to be in the peer's mailbox by then, where
- * the peer's next free will find it. */
-uint64_t braid_recall_slots(const braid_route_t *route)
+ * the peer's next free will find it. And stuck peers have to leave room in the
+ * ring for the largest chunk of any other flow. */
+uint64_t braid_recall_slots(const braid_flow_t *flow)
 {
-    if (!route->rails[0].stands_alone) {
+    if (!flow->sched.set.is_one_sided) {
         return UINT64_MAX;
     }
-    return braid_channel_has_room(route->channel) ?
-                   UCS_MASK(BRAID_RECALL_SLOTS) :
+    return braid_channel_has_room(flow->channel) ?
+                   UCS_MASK(BRAID_RING_SLOTS - BRAID_RING_KERNEL_SLOTS) :
                    0;
+}
+
+void braid_recall_doubt_rings(braid_flow_t *flow)
+{
+    for (unsigned i = 0; i < flow->sched.set.count; ++i) {
+        if (flow->rails.rings[i] && (flow->sched.rails[i].meter.backlog == 0)) {
+            braid_sched_reopen(&flow->sched, UCS_BIT(i));
+        }
+    }
 }
 
 /* A chunk that the direct rail has refused would only go to the peer again. */
 static int braid_recall_awaits_ring(const braid_chunk_t *chunk)
 {
-    return (chunk->rail->ring != NULL) && (chunk->step == 0) &&
-           !chunk->route->is_put && !(chunk->transfer->refused & UCS_BIT(0));
+    const braid_railset_t *set = &chunk->flow->sched.set;
+
+    return (chunk->ring != NULL) && (chunk->hop_index == 0) && !set->is_put &&
+           !(chunk->transfer->choice.refused & set->roles[BRAID_ROLE_DIRECT]);
 }
 
 static int braid_recall_awaits_handle(const braid_chunk_t *chunk)
 {
-    return (chunk->rail == chunk->route->rails) &&
-           braid_mapping_is_awaited(&chunk->hop.far);
+    return (chunk->flow->sched.set.rails[chunk->rail].role ==
+            BRAID_ROLE_DIRECT) &&
+           braid_hop_awaits_import(&chunk->hop);
 }
 
-static braid_chunk_t *braid_recall_find_overdue(braid_route_t *route)
+/* Time is counted in checks, so that this process's own pauses do not count. */
+static braid_chunk_t *braid_recall_find_overdue(braid_flow_t *flow)
 {
-    unsigned patience = braid_recall_is_on(route) ? 0 : BRAID_RECALL_PATIENCE;
+    unsigned limit = braid_recall_peer_is_stuck(flow) ? 0 : BRAID_RECALL_CHECKS;
     braid_chunk_t *chunk;
 
-    ucs_list_for_each(chunk, &route->departed, list) {
-        if ((chunk->transfer != NULL) && (chunk->num_checks > patience) &&
-            (chunk->tried_s != braid_state.now_s) &&
+    ucs_list_for_each(chunk, &flow->chunks.departed, list) {
+        if ((chunk->transfer != NULL) && (chunk->recall.num_checks > limit) &&
+            (chunk->recall.tried_s != flow->engine->pass.now_s) &&
             (braid_recall_awaits_ring(chunk) ||
              braid_recall_awaits_handle(chunk))) {
             return chunk;
@@ -106,63 +64,68 @@ static braid_chunk_t *braid_recall_find_overdue(braid_route_t *route)
     return NULL;
 }
 
-static void braid_recall_note_stuck(braid_route_t *route)
+static void braid_recall_note_stuck(braid_flow_t *flow)
 {
-    if (!braid_recall_is_on(route)) {
-        ucs_debug("braid: doing without pid %d, which is overdue",
-                  route->channel->pid);
+    if (!braid_recall_peer_is_stuck(flow)) {
+        ucs_debug("braid: flow %u: doing without the peer, which is overdue",
+                  flow->number);
     }
-    route->stuck_until_s = braid_state.now_s + BRAID_RECALL_STUCK_S;
+    flow->recall.stuck_until_s = flow->engine->pass.now_s +
+                                 BRAID_RECALL_STUCK_S;
 }
 
-static void braid_recall_count(braid_route_t *route)
+static void braid_recall_count(braid_flow_t *flow)
 {
-    int is_starved = route->queued > 0;
+    int is_starved = flow->sched.queued > 0;
     braid_chunk_t *chunk;
 
-    ucs_list_for_each(chunk, &route->departed, list) {
-        ++chunk->num_checks;
+    ucs_list_for_each(chunk, &flow->chunks.departed, list) {
+        ++chunk->recall.num_checks;
         is_starved &= chunk->transfer == NULL;
     }
 
     /* The queue waits for a proof, or for slots that a stuck peer has. */
-    route->num_starved = is_starved ? (route->num_starved + 1) : 0;
-    if ((route->num_starved > BRAID_RECALL_PATIENCE) ||
-        (route->num_recalled > 0)) {
-        braid_recall_note_stuck(route);
+    flow->recall.num_starved = is_starved ? (flow->recall.num_starved + 1) : 0;
+    if ((flow->recall.num_starved > BRAID_RECALL_CHECKS) ||
+        (flow->chunks.num_recalled > 0)) {
+        braid_recall_note_stuck(flow);
     }
 }
 
 /* Either step may take other chunks off the list too. */
-static void braid_recall_rescue(braid_route_t *route)
+static void braid_recall_rescue(braid_flow_t *flow)
 {
+    const braid_pass_t *pass = &flow->engine->pass;
     braid_chunk_t *chunk;
 
-    while ((chunk = braid_recall_find_overdue(route))) {
-        braid_recall_note_stuck(route);
-        chunk->tried_s = braid_state.now_s;
+    while ((chunk = braid_recall_find_overdue(flow)) != NULL) {
+        braid_recall_note_stuck(flow);
+        chunk->recall.tried_s = pass->now_s;
         if (braid_recall_awaits_handle(chunk)) {
-            route->awaits_ucx = !braid_state.in_ucx;
-            braid_mapping_use_spare(&chunk->hop.far, &chunk->transfer->handle);
+            flow->recall.awaits_ucx = pass->caller != BRAID_CALLER_UCX;
+            braid_import_use_spare(chunk->hop.import, &chunk->transfer->handle);
         } else {
             braid_chunk_recall(chunk);
         }
     }
 }
 
-void braid_recall_check(braid_route_t *route)
+void braid_recall_check(braid_flow_t *flow)
 {
-    if (!route->rails[0].stands_alone ||
-        (route->rails[0].state == BRAID_RAIL_DOWN)) {
+    const braid_railset_t *set = &flow->sched.set;
+    const braid_pass_t *pass   = &flow->engine->pass;
+
+    if (!set->is_one_sided ||
+        (flow->sched.down & set->roles[BRAID_ROLE_DIRECT])) {
         return;
     }
 
-    if (braid_state.now_s >= route->check_s) {
-        route->check_s = braid_state.now_s + BRAID_RECALL_CHECK_S;
-        braid_recall_count(route);
-        braid_recall_rescue(route);
-    } else if (route->awaits_ucx && braid_state.in_ucx) {
-        route->awaits_ucx = 0;
-        braid_recall_rescue(route);
+    if (pass->now_s >= flow->recall.check_s) {
+        flow->recall.check_s = pass->now_s + BRAID_RECALL_CHECK_S;
+        braid_recall_count(flow);
+        braid_recall_rescue(flow);
+    } else if (flow->recall.awaits_ucx && (pass->caller == BRAID_CALLER_UCX)) {
+        flow->recall.awaits_ucx = 0;
+        braid_recall_rescue(flow);
     }
 }

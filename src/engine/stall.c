@@ -1,159 +1,183 @@
 #include "engine/stall.h"
 
-#include "engine/helper.h"
-#include "engine/state.h"
+#include "engine/progress.h"
 
-#include <ucs/debug/log_def.h>
+#include <ucm/api/ucm.h>
 
-#include <stdlib.h>
+#include <sched.h>
+#include <unistd.h>
 
-/* A free releases at most this many blocks, so that it does not take long. */
-#define BRAID_STALL_MAX_RELEASES 8
-
-/* Blocks in the trash of all devices. A free reads this without the lock. */
-static _Atomic unsigned braid_stall_trash_count;
-
-/* Trash that this thread is to release. It is empty while next is NULL. */
-static __thread ucs_list_link_t braid_stall_hurried;
-
-static void braid_stall_leave(braid_trash_t *trash)
+/* It gives up the lock for the calls that stall. */
+static void braid_stall_make_rsc(braid_engine_t *engine,
+                                 braid_context_t *context)
 {
-    if (trash->leaving != NULL) {
-        trash->leaving(trash);
+    braid_context_rsc_t rsc;
+
+    if (braid_context_claim_rsc(context)) {
+        braid_engine_unlock(engine);
+        braid_context_make_rsc(context, &rsc);
+        braid_engine_lock(engine);
+        braid_context_set_rsc(context, &rsc);
     }
 }
 
-static void braid_stall_release(braid_trash_t *trash)
+void braid_engine_before_open(braid_engine_t *engine)
 {
-    braid_device_release(trash->device, &trash->block);
-    free(trash);
-}
+    braid_gpu_context_h handle = braid_gpu.ops->set_up_stalls ?
+                                         braid_gpu.ops->open_waits_for() :
+                                         NULL;
+    braid_context_t *context;
 
-void braid_stall_discard(braid_trash_t *trash)
-{
-    if (trash->block.origin && (trash->device->state != BRAID_DEVICE_CLOSED) &&
-        braid_gpu.ops->release_stalls(&trash->block)) {
-        ucs_list_add_tail(&trash->device->trash, &trash->list);
-        ++braid_stall_trash_count;
-    } else {
-        braid_stall_leave(trash);
-        braid_stall_release(trash);
+    braid_engine_lock(engine);
+    if ((handle != NULL) && (braid_context_get(&engine->copier.contexts, handle,
+                                               &context) == UCS_OK)) {
+        braid_stall_make_rsc(engine, context);
     }
+    braid_engine_unlock(engine);
 }
 
-void braid_stall_discard_block(braid_device_t *device, braid_gpu_block_t *block)
-{
-    braid_trash_t *trash = block->size ? malloc(sizeof(*trash)) : NULL;
-
-    if (trash != NULL) {
-        *trash = (braid_trash_t){.device = device, .block = *block};
-        braid_stall_discard(trash);
-    }
-    *block = (braid_gpu_block_t){};
-}
-
-static void braid_stall_take(braid_trash_t *trash)
-{
-    ucs_list_del(&trash->list);
-    --braid_stall_trash_count;
-    braid_stall_leave(trash);
-}
-
-void braid_stall_hurry(braid_trash_t *trash)
-{
-    if (!braid_device_is_alive(trash->device)) {
-        return;
-    }
-    if (braid_stall_hurried.next == NULL) {
-        ucs_list_head_init(&braid_stall_hurried);
-    }
-    ucs_debug("braid: releasing %zu bytes, which waits for running kernels",
-              trash->block.size);
-    braid_stall_take(trash);
-    ucs_list_add_tail(&braid_stall_hurried, &trash->list);
-}
-
-void braid_stall_empty(braid_device_t *device)
-{
-    braid_trash_t *trash, *next;
-
-    ucs_list_for_each_safe(trash, next, &device->trash, list) {
-        braid_stall_take(trash);
-        braid_stall_release(trash);
-    }
-}
-
-/* A release may be a free itself, and so come back here. */
-void braid_stall_release_hurried(void)
-{
-    while ((braid_stall_hurried.next != NULL) &&
-           !ucs_list_is_empty(&braid_stall_hurried)) {
-        braid_stall_release(ucs_list_extract_head(&braid_stall_hurried,
-                                                  braid_trash_t, list));
-    }
-}
-
-/* Takes the lock, which the caller has, away for the calls that stall. */
-static void braid_stall_equip(braid_device_t *device)
-{
-    braid_device_kit_t kit;
-
-    if (!braid_device_order_kit(device)) {
-        return;
-    }
-
-    braid_unlock();
-    ucs_debug("braid: loading the kernel and making streams");
-    braid_device_make_kit(device->context, &kit);
-    braid_lock();
-    braid_device_take_kit(device, &kit);
-}
-
-int braid_stall_is_behind(void)
-{
-    return (braid_stall_trash_count > 0) || (braid_device_num_bare > 0);
-}
-
-void braid_stall_catch_up(braid_device_t *device)
-{
-    braid_stall_equip(device);
-    for (unsigned i = 0;
-         (i < BRAID_STALL_MAX_RELEASES) && !ucs_list_is_empty(&device->trash);
-         ++i) {
-        braid_stall_hurry(ucs_list_head(&device->trash, braid_trash_t, list));
-    }
-}
-
-/* If this query will not wait, the device is noted for the next free. */
-void braid_stall_before_query(uint64_t address)
+/* If this query will not wait, the context is noted for the next free. */
+void braid_engine_before_query(braid_engine_t *engine, const void *address)
 {
     braid_gpu_memory_t memory;
-    braid_device_t *device;
+    braid_context_t *context;
 
-    if ((braid_gpu.ops->describe(address, 1, &memory) != UCS_OK) ||
-        (memory.kind < BRAID_MEMORY_PRIVATE) || (memory.context == NULL)) {
+    if (braid_helper_caller_has_lock() ||
+        (braid_gpu.ops->describe((uintptr_t)address, 1, &memory) != UCS_OK) ||
+        braid_memory_is_host(memory.kind) || (memory.context == NULL)) {
         return;
     }
 
-    braid_lock();
-    if ((braid_device_get(memory.context, &device) == UCS_OK) &&
-        (device->kit_state == BRAID_KIT_LACKING) &&
-        braid_gpu.ops->query_waits(&memory)) {
-        braid_stall_equip(device);
+    braid_engine_lock(engine);
+    if ((braid_context_get(&engine->copier.contexts, memory.context,
+                           &context) == UCS_OK) &&
+        context->needs_rsc && braid_gpu.ops->query_waits(&memory)) {
+        braid_stall_make_rsc(engine, context);
     }
-    braid_unlock();
+    braid_engine_unlock(engine);
 }
 
-void braid_stall_before_open(void)
+/* While this thread has the lock, the helper sees no peer come or die. */
+static void braid_stall_progress(braid_engine_t *engine)
 {
-    braid_gpu_context_h context = braid_gpu.ops->set_up_stalls ?
-                                          braid_gpu.ops->open_waits_for() :
-                                          NULL;
-    braid_device_t *device;
+    braid_watch_dispatch();
+    braid_progress_pass(engine, BRAID_CALLER_OTHER);
+}
 
-    braid_lock();
-    if ((context != NULL) && (braid_device_get(context, &device) == UCS_OK)) {
-        braid_stall_equip(device);
+/* A peer that has stopped waiting for its orders (see recall.h) lets the send
+ * end. They may still be in the mailbox, and must not outlive the buffer. */
+static void braid_stall_finish_orders(braid_engine_t *engine, uint64_t address)
+{
+    braid_engine_lock(engine);
+    if (braid_channel_any_is_pending()) {
+        braid_progress_pass(engine, BRAID_CALLER_OTHER);
     }
-    braid_unlock();
+    while (braid_serve_uses_buffer(&engine->server, address)) {
+        braid_stall_progress(engine);
+    }
+    braid_engine_unlock(engine);
+}
+
+/*
+ * Stock UCX has queued a transfer's one copy by now, and a blocking free waits
+ * for that. braid could queue nothing more until the free has ended, which it
+ * never does if a kernel waits for the data. A transfer that does not move even
+ * after a recall is one for which stock UCX needs the peer too.
+ */
+static void braid_stall_finish_transfers(braid_engine_t *engine)
+{
+    size_t bytes_left = 0;
+    double deadline_s = 0;
+
+    while (engine->chunks.bytes_left > 0) {
+        if (engine->chunks.bytes_left != bytes_left) {
+            bytes_left = engine->chunks.bytes_left;
+            deadline_s = braid_clock_s() + BRAID_STALL_PATIENCE_S;
+        } else if (engine->pass.now_s > deadline_s) {
+            return;
+        }
+        braid_stall_progress(engine);
+    }
+}
+
+static int braid_stall_has_work(braid_engine_t *engine, uint64_t address)
+{
+    int has_work = (engine->mem.blocks.num_stale > 0) ||
+                   (engine->copier.contexts.num_without_rsc > 0) ||
+                   (engine->chunks.bytes_left > 0) ||
+                   (engine->mem.tasks.count > 0);
+
+    if (!has_work && (engine->mem.partners.count > 0)) {
+        braid_engine_lock(engine);
+        has_work = braid_partner_find(&engine->mem.partners, address) != NULL;
+        braid_engine_unlock(engine);
+    }
+    return has_work;
+}
+
+static void braid_stall_before_free(braid_engine_t *engine, uint64_t address)
+{
+    braid_gpu_context_h handle = braid_gpu.ops->free_waits_for(address);
+    braid_context_t *context;
+
+    if (handle == NULL) {
+        return;
+    }
+
+    braid_engine_lock(engine);
+    braid_stall_finish_transfers(engine);
+
+    /* A program that frees may be about to reset the GPU, which is not safe
+     * while another thread is in the driver. */
+    while (engine->mem.tasks.count > 0) {
+        braid_stall_progress(engine);
+        sched_yield();
+    }
+
+    context = braid_context_of(&engine->copier.contexts, handle);
+    if (context != NULL) {
+        braid_stall_make_rsc(engine, context);
+        braid_block_schedule_some(&engine->mem, context);
+        braid_import_close_partners(&engine->mem, context, address);
+    }
+    braid_engine_unlock(engine);
+}
+
+/* UCM calls this before the driver frees, also when braid itself does. A child
+ * of a fork has no mailboxes, and its locks may be taken. */
+static void braid_stall_on_free(ucm_event_type_t type, ucm_event_t *event,
+                                void *arg)
+{
+    uint64_t address = (uintptr_t)event->mem_type.address;
+    int is_own       = braid_helper_caller_has_lock() || braid_task_is_caller();
+    braid_engine_t *engine = arg;
+
+    if (getpid() != engine->pid) {
+        return;
+    }
+
+    if (engine->mem.exports.has_spare_handles && !is_own) {
+        braid_stall_finish_orders(engine, address);
+    }
+    braid_export_note_free(&engine->mem.exports, address,
+                           event->mem_type.mem_type == UCS_MEMORY_TYPE_UNKNOWN);
+    if (!is_own && braid_stall_has_work(engine, address)) {
+        braid_stall_before_free(engine, address);
+    }
+}
+
+void braid_stall_hook(braid_engine_t *engine)
+{
+    if (ucm_set_event_handler(UCM_EVENT_MEM_TYPE_FREE, 0, braid_stall_on_free,
+                              engine) != UCS_OK) {
+        braid_engine_lock(engine);
+        braid_export_lack_hook(&engine->mem.exports);
+        braid_engine_unlock(engine);
+    }
+}
+
+void braid_stall_unhook(braid_engine_t *engine)
+{
+    ucm_unset_event_handler(UCM_EVENT_MEM_TYPE_FREE, braid_stall_on_free,
+                            engine);
 }

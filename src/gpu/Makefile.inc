@@ -40,7 +40,7 @@ endif
 noinst_LTLIBRARIES += libbraid_gpu.la
 EXTRA_DIST         += src/gpu/copy_kernel.c
 
-libbraid_gpu_la_LIBADD  = $(UCX_LIBS) $(ROCM_LIBS) -ldl
+libbraid_gpu_la_LIBADD  = libbraid_base.la $(ROCM_LIBS) -ldl
 libbraid_gpu_la_SOURCES = \
     src/gpu/copy_kernel.h \
     src/gpu/gpu.c \

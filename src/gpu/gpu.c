@@ -1,10 +1,6 @@
 #include "gpu/gpu.h"
 
-#include <ucs/debug/log_def.h>
-
 #include <pthread.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 extern const braid_gpu_ops_t braid_cuda_ops;
 extern const braid_gpu_ops_t braid_hip_ops;
@@ -17,8 +13,6 @@ static const braid_gpu_ops_t *const braid_gpu_back_ends[] = {
         &braid_hip_ops,
 #endif
         NULL};
-
-static __thread char braid_gpu_reason[BRAID_REASON_MAX];
 
 braid_gpu_t braid_gpu;
 
@@ -51,17 +45,22 @@ int braid_gpu_ordinal(braid_pci_t gpu)
     return -1;
 }
 
-void braid_set_reason(const char *format, ...)
+ucs_status_t braid_gpu_kernel_load(braid_gpu_kernel_t *kernel)
 {
-    va_list args;
+    const braid_gpu_ops_t *ops = braid_gpu.ops;
+    ucs_status_t status        = ops->module_load(&kernel->module);
 
-    va_start(args, format);
-    vsnprintf(braid_gpu_reason, sizeof(braid_gpu_reason), format, args);
-    va_end(args);
-    ucs_debug("braid: %s", braid_gpu_reason);
-}
+    if (status != UCS_OK) {
+        return status;
+    }
 
-const char *braid_reason(void)
-{
-    return braid_gpu_reason;
+    status = ops->module_find(kernel->module, "braid_copy_few", &kernel->few);
+    if (status == UCS_OK) {
+        status = ops->module_find(kernel->module, "braid_copy_many",
+                                  &kernel->many);
+    }
+    if (status != UCS_OK) {
+        ops->module_unload(kernel->module);
+    }
+    return status;
 }

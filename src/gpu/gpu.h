@@ -6,31 +6,18 @@
 #ifndef BRAID_GPU_H_
 #define BRAID_GPU_H_
 
+#include "base/memory.h"
+#include "base/pci.h"
+#include "base/status.h"
 #include "gpu/copy_kernel.h"
-#include "topo/pci.h"
-
-#include <ucs/type/status.h>
 
 #include <stddef.h>
 
-#define BRAID_GPU_MAX        64  /* GPUs or partitions that a process sees */
-#define BRAID_GPU_MAX_PIECES 128 /* physical pieces in one exported range */
-#define BRAID_GPU_OPAQUE     64  /* bytes in a handle without descriptors */
-#define BRAID_REASON_MAX     96
+#define BRAID_GPU_MAX 64 /* GPUs or partitions that a process sees */
 
 typedef struct braid_gpu_context *braid_gpu_context_h;
 typedef struct braid_gpu_stream *braid_gpu_stream_h;
 typedef struct braid_gpu_event *braid_gpu_event_h;
-
-typedef enum {
-    BRAID_MEMORY_PAGEABLE,   /* only the CPU reaches it */
-    BRAID_MEMORY_PINNED,     /* host memory that this process's GPUs reach */
-    BRAID_MEMORY_SHARED,     /* braid's host memory, which others map too */
-    BRAID_MEMORY_PRIVATE,    /* GPU memory that no other process can map */
-    BRAID_MEMORY_MANAGED,    /* the same, but the driver moves its pages */
-    BRAID_MEMORY_EXPORTABLE, /* GPU memory that another process can map */
-    BRAID_MEMORY_LAST
-} braid_memory_kind_t;
 
 /* What a stream is for */
 typedef enum {
@@ -46,7 +33,7 @@ typedef struct {
      * allocation of this process has had */
     uint64_t base;
     uint64_t size;
-    uint64_t stamp;
+    uint64_t id;
     /* Its handle needs no descriptor, and UCX's hook reports its free outside
      * the driver's locks. */
     int is_plain;
@@ -58,16 +45,6 @@ typedef struct {
     int time_sliced; /* processes take turns on the GPU, at a high price */
 } braid_gpu_context_attr_t;
 
-/* Travels to the importer. Whoever holds it closes the descriptors. */
-typedef struct {
-    union {
-        uint8_t opaque[BRAID_GPU_OPAQUE];
-        uint64_t piece_bytes[BRAID_GPU_MAX_PIECES];
-    };
-    unsigned num_fds;
-    int fds[BRAID_GPU_MAX_PIECES];
-} braid_gpu_handle_t;
-
 /* Memory that alloc(), import() or pin() has put within a context's reach */
 typedef struct {
     uint64_t address; /* as the GPU sees it */
@@ -75,12 +52,6 @@ typedef struct {
     void *host; /* as the CPU sees it, if pinned */
     int origin; /* the back end's own; 0 if there is nothing to release */
 } braid_gpu_block_t;
-
-typedef struct {
-    void *module;
-    void *few;
-    void *many;
-} braid_gpu_kernel_t;
 
 /*
  * A call that "stalls" waits for all kernels of the context to end, and keeps
@@ -90,8 +61,7 @@ typedef struct {
     const char *name;
     uint64_t memory_types; /* bit mask of ucs_memory_type_t */
     int shares_queues; /* an event that waits holds up those of other streams */
-    int set_up_stalls; /* kernel_load() stalls, and now and then stream_create()
-                        */
+    int set_up_stalls; /* loading a module does, and some new streams */
     int stock_pulls_over_pcie; /* UCX's own transport does, as over a fabric */
 
     /* Loads the driver and lists the visible GPUs. Needs no context. */
@@ -112,10 +82,9 @@ typedef struct {
     ucs_status_t (*alloc)(unsigned ordinal, size_t size,
                           braid_gpu_block_t *block);
     /* UCS_ERR_UNSUPPORTED: this buffer is private after all */
-    ucs_status_t (*export)(uint64_t base, size_t size,
-                           braid_gpu_handle_t *handle);
+    ucs_status_t (*export)(uint64_t base, size_t size, braid_handle_t *handle);
     /* UCS_ERR_ALREADY_EXISTS: a stale import of that address is in the way */
-    ucs_status_t (*import)(const braid_gpu_handle_t *handle, size_t size,
+    ucs_status_t (*import)(const braid_handle_t *handle, size_t size,
                            braid_gpu_block_t *block);
     ucs_status_t (*pin)(void *host, size_t size, braid_gpu_block_t *block);
     /* With the context gone, releases only what outlives it. */
@@ -150,10 +119,14 @@ typedef struct {
     ucs_status_t (*copy)(braid_gpu_stream_h stream, uint64_t target,
                          uint64_t source, size_t length);
 
-    ucs_status_t (*kernel_load)(braid_gpu_kernel_t *kernel);
+    /* Loads the copy kernel's module. */
+    ucs_status_t (*module_load)(void **module_p);
     /* Stalls. */
-    void (*kernel_unload)(const braid_gpu_kernel_t *kernel);
-    /* function: "few" or "many" of a kernel; args: the matching structure */
+    void (*module_unload)(void *module);
+    /* This also does any loading that the driver has put off. */
+    ucs_status_t (*module_find)(void *module, const char *name,
+                                void **function_p);
+    /* args is the structure that the function takes. */
     ucs_status_t (*launch)(void *function, braid_gpu_stream_h stream,
                            unsigned num_blocks, unsigned num_threads,
                            void *args);
@@ -168,24 +141,18 @@ typedef struct {
 /* Valid once braid_gpu_open() has been called */
 extern braid_gpu_t braid_gpu;
 
+typedef struct {
+    void *module;
+    void *few; /* the entry points of copy_kernel.h */
+    void *many;
+} braid_gpu_kernel_t;
+
+ucs_status_t braid_gpu_kernel_load(braid_gpu_kernel_t *kernel);
+
 /* Picks the first back end that has a GPU, on the first call. */
 ucs_status_t braid_gpu_open(void);
 
 /* -1 if the GPU is not visible to this process */
 int braid_gpu_ordinal(braid_pci_t gpu);
-
-/* Notes why a call failed, for the warning that may follow. Returns status. */
-#define braid_fail(_status, ...) \
-    ({ \
-        ucs_status_t _failure = (_status); \
-        braid_set_reason(__VA_ARGS__); \
-        _failure; \
-    })
-
-void braid_set_reason(const char *format, ...)
-        __attribute__((format(printf, 1, 2)));
-
-/* What this thread last gave to braid_fail() */
-const char *braid_reason(void);
 
 #endif

@@ -8,7 +8,8 @@ libbraid_node_la_SOURCES = \
     src/node/limits.c \
     src/node/limits.h \
     src/node/mailbox.h \
-    src/node/namespace.h \
+    src/node/request.c \
+    src/node/request.h \
     src/node/segment.c \
     src/node/segment.h \
     src/node/socket.c \

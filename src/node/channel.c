@@ -2,11 +2,13 @@
 
 #include "node/segment.h"
 #include "node/socket.h"
+#include "plan/tuning.h"
 
 #include <ucs/arch/bitops.h>
 #include <ucs/debug/log_def.h>
 #include <ucs/sys/math.h>
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,53 +17,54 @@
 
 #define BRAID_CHANNEL_BUCKETS 64
 
-/* A reader that takes longer is outside MPI, so its helper has to be woken. */
-#define BRAID_CHANNEL_PATIENCE_S 25e-6
+/* The part of a handle that goes over the socket as plain bytes */
+#define BRAID_CHANNEL_HANDLE_BYTES offsetof(braid_handle_t, num_fds)
 
+_Static_assert(sizeof(braid_message_t) <= BRAID_MAILBOX_MAX_MESSAGE,
+               "a message fits a slot");
+
+/* A message for which the mailbox or the socket has no room yet */
 typedef struct {
     ucs_list_link_t list;
-    braid_parcel_t parcel; /* its contents follow */
-    int fds[BRAID_SOCKET_MAX_FDS];
     size_t length;
-    uint8_t message[BRAID_MAILBOX_MAX_MESSAGE];
-    uint8_t data[];
-} braid_letter_t;
+    braid_message_t message;
+    braid_handle_t handle[]; /* if the message has one */
+} braid_channel_unsent_t;
 
 /* A connection that has not yet said who it is */
 typedef struct {
     braid_watch_t watch;
     ucs_list_link_t list;
-} braid_caller_t;
+} braid_conn_request_t;
 
 static struct {
     uint64_t process;
-    const braid_channel_handlers_t *handlers;
+    braid_channel_handlers_t handlers;
     braid_watch_t listener;
-    int bells_fd;
-    ucs_list_link_t callers;
-    ucs_list_link_t tended;
+    _Atomic uint64_t *pending_mask; /* of the buckets that may have messages */
+    int pending_fd;
+    ucs_list_link_t conn_requests;
+    ucs_list_link_t active;
     ucs_list_link_t buckets[BRAID_CHANNEL_BUCKETS];
 } braid_channels;
-
-_Atomic uint64_t *braid_channel_bells;
 
 static void braid_channel_name(uint64_t process, char name[17])
 {
     snprintf(name, 17, "%016" PRIx64, process);
 }
 
-static void braid_channel_ring(_Atomic uint64_t *bells, uint64_t writer)
+static void braid_channel_signal(_Atomic uint64_t *mask, uint64_t writer)
 {
-    if (bells != NULL) {
-        atomic_fetch_or(bells, UCS_BIT(writer % BRAID_CHANNEL_BUCKETS));
+    if (mask != NULL) {
+        atomic_fetch_or(mask, UCS_BIT(writer % BRAID_CHANNEL_BUCKETS));
     }
 }
 
-static void braid_channel_tend(braid_channel_t *channel)
+static void braid_channel_activate(braid_channel_t *channel)
 {
-    if (!channel->is_tended) {
-        ucs_list_add_tail(&braid_channels.tended, &channel->tending);
-        channel->is_tended = 1;
+    if (!channel->is_active) {
+        ucs_list_add_tail(&braid_channels.active, &channel->active);
+        channel->is_active = 1;
         channel->check_s   = 0;
     }
 }
@@ -71,12 +74,12 @@ static void braid_channel_fail(braid_channel_t *channel, ucs_status_t status)
     if (channel->status == UCS_OK) {
         channel->status = status;
         braid_watch_close(&channel->out_socket);
-        braid_channel_tend(channel);
+        braid_channel_activate(channel);
     }
 }
 
-/* The other end rings on the socket that this end opened. */
-static void braid_channel_doorbell(braid_watch_t *watch)
+/* The other end sends wake-ups on the socket that this end opened. */
+static void braid_channel_read_wakeups(braid_watch_t *watch)
 {
     braid_channel_t *channel = ucs_container_of(watch, braid_channel_t,
                                                 out_socket);
@@ -102,7 +105,7 @@ static void braid_channel_unmap(void *segment, size_t size)
 
 static ucs_status_t braid_channel_connect(braid_channel_t *channel)
 {
-    int fds[2] = {-1, braid_channels.bells_fd};
+    int fds[2] = {-1, braid_channels.pending_fd};
     ucs_status_t status;
     char name[17];
 
@@ -123,11 +126,13 @@ static ucs_status_t braid_channel_connect(braid_channel_t *channel)
         close(fds[0]);
     }
 
-    if ((status != UCS_OK) ||
-        (status = braid_watch_add(&channel->out_socket))) {
-        braid_socket_close(&channel->out_socket.fd);
+    if (status == UCS_OK) {
+        status = braid_watch_add(&channel->out_socket);
+    }
+    if (status != UCS_OK) {
         braid_channel_unmap(channel->out.segment,
                             sizeof(*channel->out.segment));
+        braid_socket_close(&channel->out_socket.fd);
     }
     return status;
 }
@@ -146,15 +151,19 @@ braid_channel_t *braid_channel_get(uint64_t process)
     }
 
     if ((braid_channels.listener.fd < 0) ||
-        (process == braid_channels.process) ||
-        !(channel = calloc(1, sizeof(*channel)))) {
+        (process == braid_channels.process)) {
+        return NULL;
+    }
+
+    channel = calloc(1, sizeof(*channel));
+    if (channel == NULL) {
         return NULL;
     }
 
     channel->process          = process;
     channel->refs             = 1;
     channel->in_fd            = -1;
-    channel->out_socket.ready = braid_channel_doorbell;
+    channel->out_socket.ready = braid_channel_read_wakeups;
     ucs_list_head_init(&channel->outbox);
 
     status = braid_channel_connect(channel);
@@ -167,6 +176,7 @@ braid_channel_t *braid_channel_get(uint64_t process)
         free(channel);
         return NULL;
     }
+    ucs_debug("braid: connected to process %" PRIx64, process);
     ucs_list_add_tail(bucket, &channel->bucket);
     return channel;
 }
@@ -179,24 +189,26 @@ braid_channel_t *braid_channel_hold(braid_channel_t *channel)
 
 void braid_channel_release(braid_channel_t *channel)
 {
+    assert(channel->refs > 0);
     if (--channel->refs == 0) {
         free(channel);
     }
 }
 
-static void braid_caller_destroy(braid_caller_t *caller)
+static void braid_conn_request_destroy(braid_conn_request_t *conn)
 {
-    braid_watch_close(&caller->watch);
-    ucs_list_del(&caller->list);
-    free(caller);
+    braid_watch_close(&conn->watch);
+    ucs_list_del(&conn->list);
+    free(conn);
 }
 
-/* A caller's first packet names it, and brings its mailbox and its bells. */
-static void braid_caller_greet(braid_watch_t *watch)
+/* The first packet names the process, and brings its mailbox and its mask. */
+static void braid_conn_request_read(braid_watch_t *watch)
 {
-    braid_caller_t *caller   = ucs_container_of(watch, braid_caller_t, watch);
-    braid_channel_t *channel = NULL;
-    unsigned num_fds         = 2;
+    braid_conn_request_t *conn = ucs_container_of(watch, braid_conn_request_t,
+                                                  watch);
+    braid_channel_t *channel   = NULL;
+    unsigned num_fds           = 2;
     uint64_t process;
     int fds[2];
 
@@ -210,18 +222,18 @@ static void braid_caller_greet(braid_watch_t *watch)
         channel->pid   = braid_socket_peer(channel->in_fd).pid;
         channel->in.segment =
                 braid_segment_attach(fds[0], sizeof(*channel->in.segment));
-        channel->bells = braid_segment_attach(fds[1], sizeof(uint64_t));
-        if ((channel->in.segment == NULL) || (channel->bells == NULL)) {
+        channel->pending_mask = braid_segment_attach(fds[1], sizeof(uint64_t));
+        if ((channel->in.segment == NULL) || (channel->pending_mask == NULL)) {
             ucs_diag("braid: cannot map a peer's mailbox: %m");
             braid_channel_fail(channel, UCS_ERR_IO_ERROR);
         }
-        /* Either end may have written before it could ring. */
-        braid_channel_ring(channel->bells, braid_channels.process);
-        braid_channel_ring(braid_channel_bells, process);
+        /* Either end may have written before it could signal. */
+        braid_channel_signal(channel->pending_mask, braid_channels.process);
+        braid_channel_signal(braid_channels.pending_mask, process);
     }
 
     braid_close_fds(fds, num_fds);
-    braid_caller_destroy(caller);
+    braid_conn_request_destroy(conn);
 }
 
 static ucs_status_t braid_channel_listen(void)
@@ -236,47 +248,50 @@ static ucs_status_t braid_channel_listen(void)
 
 static void braid_channel_accept(braid_watch_t *listener)
 {
-    braid_caller_t *caller = malloc(sizeof(*caller));
-    ucs_status_t status    = caller ? braid_socket_accept(listener->fd,
-                                                          &caller->watch.fd) :
-                                      UCS_ERR_NO_MEMORY;
+    braid_conn_request_t *conn = malloc(sizeof(*conn));
+    ucs_status_t status        = conn ? braid_socket_accept(listener->fd,
+                                                            &conn->watch.fd) :
+                                        UCS_ERR_NO_MEMORY;
 
-    /* With no descriptor to spare, only this tells the caller not to wait. */
+    /* With no descriptor to spare, only this tells the peer not to wait. */
     if (status == UCS_ERR_IO_ERROR) {
         ucs_error("braid: cannot accept a peer: %m");
         braid_watch_close(listener);
         braid_channel_listen();
     }
 
-    if ((status != UCS_OK) || braid_watch_add(&caller->watch)) {
-        free(caller);
+    if ((status != UCS_OK) || braid_watch_add(&conn->watch)) {
+        free(conn);
         return;
     }
-    caller->watch.ready = braid_caller_greet;
-    ucs_list_add_tail(&braid_channels.callers, &caller->list);
+    conn->watch.ready = braid_conn_request_read;
+    ucs_list_add_tail(&braid_channels.conn_requests, &conn->list);
 }
 
-static void braid_letter_destroy(braid_letter_t *letter)
+static void braid_channel_unsent_destroy(braid_channel_unsent_t *unsent)
 {
-    braid_close_fds(letter->fds, letter->parcel.num_fds);
-    ucs_list_del(&letter->list);
-    free(letter);
+    if (unsent->message.has_handle) {
+        braid_close_fds(unsent->handle->fds, unsent->handle->num_fds);
+    }
+    ucs_list_del(&unsent->list);
+    free(unsent);
 }
 
 static void braid_channel_flush(braid_channel_t *channel)
 {
-    braid_letter_t *letter, *next;
+    braid_channel_unsent_t *unsent, *next;
     ucs_status_t status;
 
-    ucs_list_for_each_safe(letter, next, &channel->outbox, list) {
+    ucs_list_for_each_safe(unsent, next, &channel->outbox, list) {
         if (!braid_mailbox_has_room(&channel->out)) {
             return;
         }
 
-        if (letter->parcel.length > 0) {
-            status = braid_socket_send(channel->out_socket.fd, letter->data,
-                                       letter->parcel.length, letter->fds,
-                                       letter->parcel.num_fds);
+        if (unsent->message.has_handle) {
+            status = braid_socket_send(channel->out_socket.fd, unsent->handle,
+                                       BRAID_CHANNEL_HANDLE_BYTES,
+                                       unsent->handle->fds,
+                                       unsent->handle->num_fds);
             if (status != UCS_OK) {
                 if (status != UCS_ERR_NO_RESOURCE) {
                     braid_channel_fail(channel, status);
@@ -284,8 +299,8 @@ static void braid_channel_flush(braid_channel_t *channel)
                 return;
             }
         }
-        braid_mailbox_write(&channel->out, letter->message, letter->length);
-        braid_letter_destroy(letter);
+        braid_mailbox_write(&channel->out, &unsent->message, unsent->length);
+        braid_channel_unsent_destroy(unsent);
     }
 }
 
@@ -295,46 +310,69 @@ int braid_channel_has_room(braid_channel_t *channel)
            braid_mailbox_has_room(&channel->out);
 }
 
-void braid_channel_send(braid_channel_t *channel, const void *message,
-                        size_t length, const braid_parcel_t *parcel)
+void braid_channel_send(braid_channel_t *channel,
+                        const braid_message_t *message, size_t length,
+                        const braid_handle_t *handle)
 {
-    const braid_parcel_t none = {"", 0, (int[]){-1}, 0};
-    braid_letter_t *letter    = NULL;
+    braid_channel_unsent_t *unsent = NULL;
 
+    assert(message->has_handle == (handle != NULL));
     if (channel->status == UCS_OK) {
-        braid_channel_tend(channel);
-        if ((parcel == NULL) && braid_channel_has_room(channel)) {
+        braid_channel_activate(channel);
+        if ((handle == NULL) && braid_channel_has_room(channel)) {
             braid_mailbox_write(&channel->out, message, length);
             return;
         }
+        unsent = malloc(sizeof(*unsent) + (handle ? sizeof(*handle) : 0));
     }
 
-    parcel = parcel ?: &none;
-    if ((channel->status != UCS_OK) ||
-        !(letter = malloc(sizeof(*letter) + parcel->length))) {
-        braid_close_fds(parcel->fds, parcel->num_fds);
+    if (unsent == NULL) {
         braid_channel_fail(channel, UCS_ERR_NO_MEMORY);
+        if (handle != NULL) {
+            braid_close_fds(handle->fds, handle->num_fds);
+        }
         return;
     }
 
-    letter->parcel = *parcel;
-    letter->length = length;
-    memcpy(letter->message, message, length);
-    memcpy(letter->data, parcel->data, parcel->length);
-    memcpy(letter->fds, parcel->fds, parcel->num_fds * sizeof(int));
-    ucs_list_add_tail(&channel->outbox, &letter->list);
+    unsent->length = length;
+    memcpy(&unsent->message, message, length);
+    if (handle != NULL) {
+        *unsent->handle = *handle;
+    }
+    ucs_list_add_tail(&channel->outbox, &unsent->list);
     braid_channel_flush(channel);
+}
+
+static void braid_channel_deliver(braid_channel_t *channel,
+                                  const braid_message_t *message)
+{
+    const braid_channel_handlers_t *handlers = &braid_channels.handlers;
+    ucs_status_t status                      = UCS_ERR_NO_MESSAGE;
+    braid_handle_t handle;
+
+    if (message->has_handle) {
+        handle.num_fds = BRAID_HANDLE_MAX_FDS;
+        status         = braid_socket_receive(channel->in_fd, &handle,
+                                              BRAID_CHANNEL_HANDLE_BYTES, handle.fds,
+                                              &handle.num_fds);
+    }
+
+    handlers->receive(handlers->arg, channel, message,
+                      (status == UCS_OK) ? &handle : NULL);
+    if (status == UCS_OK) {
+        braid_close_fds(handle.fds, handle.num_fds);
+    }
 }
 
 /* Reads one mailbox's worth at most, so that no writer can hold this end. */
 static unsigned braid_channel_read(braid_channel_t *channel)
 {
-    _Alignas(8) uint8_t message[BRAID_MAILBOX_MAX_MESSAGE];
+    braid_message_t message;
     unsigned count = 0;
 
     while ((channel->in.segment != NULL) && (count < BRAID_MAILBOX_SLOTS) &&
-           braid_mailbox_read(&channel->in, message, sizeof(message))) {
-        braid_channels.handlers->receive(channel, message);
+           braid_mailbox_read(&channel->in, &message, sizeof(message))) {
+        braid_channel_deliver(channel, &message);
         ++count;
     }
     return count;
@@ -342,58 +380,65 @@ static unsigned braid_channel_read(braid_channel_t *channel)
 
 static void braid_channel_close(braid_channel_t *channel)
 {
-    braid_letter_t *letter, *next;
+    braid_channel_unsent_t *unsent, *next;
 
-    braid_channel_read(channel); /* its last words */
-    braid_channels.handlers->closed(channel);
+    ucs_debug("braid: closing the channel to pid %d: %s", channel->pid,
+              ucs_status_string(channel->status));
+    braid_channel_read(channel);
+    braid_channels.handlers.closed(braid_channels.handlers.arg, channel);
 
-    ucs_list_for_each_safe(letter, next, &channel->outbox, list) {
-        braid_letter_destroy(letter);
+    ucs_list_for_each_safe(unsent, next, &channel->outbox, list) {
+        braid_channel_unsent_destroy(unsent);
     }
     braid_socket_close(&channel->in_fd);
     braid_channel_unmap(channel->in.segment, sizeof(*channel->in.segment));
     braid_channel_unmap(channel->out.segment, sizeof(*channel->out.segment));
-    braid_channel_unmap((void *)channel->bells, sizeof(uint64_t));
+    braid_channel_unmap((void *)channel->pending_mask, sizeof(uint64_t));
     ucs_list_del(&channel->bucket);
-    ucs_list_del(&channel->tending);
+    ucs_list_del(&channel->active);
     braid_channel_release(channel);
 }
 
-/* Rings if the reader has taken nothing since the last look. */
+/* Wakes the reader if it has taken nothing since the last look. */
 static void braid_channel_check(braid_channel_t *channel, double now_s)
 {
     uint32_t taken = channel->out.taken;
     int first_look = channel->check_s == 0;
 
-    channel->check_s = now_s + BRAID_CHANNEL_PATIENCE_S;
+    channel->check_s = now_s + BRAID_CHANNEL_WAKE_AFTER_S;
     if (first_look) {
         return;
     }
 
     if (braid_mailbox_unread(&channel->out) > 0) {
         if ((channel->in_fd >= 0) && (channel->out.taken == taken) &&
-            UCS_CIRCULAR_COMPARE32(taken, >=, channel->rung_at)) {
-            /* A helper that woke to no bell would sleep again, for good. */
-            braid_channel_ring(channel->bells, braid_channels.process);
+            UCS_CIRCULAR_COMPARE32(taken, >=, channel->woken_at)) {
+            /* A helper that woke to no signal would sleep again, for good. */
+            braid_channel_signal(channel->pending_mask, braid_channels.process);
             braid_socket_send(channel->in_fd, "", 1, NULL, 0);
-            channel->rung_at = taken + 1;
+            channel->woken_at = taken + 1;
         }
     } else if (ucs_list_is_empty(&channel->outbox)) {
-        channel->rung_at   = channel->out.taken;
-        channel->is_tended = 0;
-        ucs_list_del(&channel->tending);
+        channel->woken_at  = channel->out.taken;
+        channel->is_active = 0;
+        ucs_list_del(&channel->active);
     }
+}
+
+int braid_channel_any_is_pending(void)
+{
+    return *braid_channels.pending_mask != 0;
 }
 
 unsigned braid_channel_progress(double now_s)
 {
     braid_channel_t *channel, *next;
     unsigned count = 0, bucket;
-    uint64_t bells;
+    uint64_t mask;
 
-    if (atomic_load_explicit(braid_channel_bells, memory_order_relaxed)) {
-        bells = atomic_exchange(braid_channel_bells, 0);
-        ucs_for_each_bit(bucket, bells) {
+    if (braid_channel_any_is_pending()) {
+        mask = atomic_exchange(braid_channels.pending_mask, 0);
+        ucs_for_each_bit(bucket, mask) {
             ucs_list_for_each(channel, &braid_channels.buckets[bucket],
                               bucket) {
                 count += braid_channel_read(channel);
@@ -401,7 +446,7 @@ unsigned braid_channel_progress(double now_s)
         }
     }
 
-    ucs_list_for_each_safe(channel, next, &braid_channels.tended, tending) {
+    ucs_list_for_each_safe(channel, next, &braid_channels.active, active) {
         if (channel->status != UCS_OK) {
             braid_channel_close(channel);
             ++count;
@@ -416,17 +461,17 @@ unsigned braid_channel_progress(double now_s)
     return count;
 }
 
-int braid_channel_announce(void)
+int braid_channel_signal_all(void)
 {
     braid_channel_t *channel;
 
-    ucs_list_for_each(channel, &braid_channels.tended, tending) {
-        if (channel->announced != channel->out.count) {
-            channel->announced = channel->out.count;
-            braid_channel_ring(channel->bells, braid_channels.process);
+    ucs_list_for_each(channel, &braid_channels.active, active) {
+        if (channel->signalled != channel->out.count) {
+            channel->signalled = channel->out.count;
+            braid_channel_signal(channel->pending_mask, braid_channels.process);
         }
     }
-    return !ucs_list_is_empty(&braid_channels.tended);
+    return !ucs_list_is_empty(&braid_channels.active);
 }
 
 ucs_status_t braid_channel_init(uint64_t process,
@@ -435,17 +480,17 @@ ucs_status_t braid_channel_init(uint64_t process,
     ucs_status_t status;
 
     braid_channels.process        = process;
-    braid_channels.handlers       = handlers;
+    braid_channels.handlers       = *handlers;
     braid_channels.listener.ready = braid_channel_accept;
-    ucs_list_head_init(&braid_channels.callers);
-    ucs_list_head_init(&braid_channels.tended);
+    ucs_list_head_init(&braid_channels.conn_requests);
+    ucs_list_head_init(&braid_channels.active);
     for (unsigned i = 0; i < BRAID_CHANNEL_BUCKETS; ++i) {
         ucs_list_head_init(&braid_channels.buckets[i]);
     }
 
-    braid_channel_bells = braid_segment_create(sizeof(uint64_t),
-                                               &braid_channels.bells_fd);
-    if (braid_channel_bells == NULL) {
+    braid_channels.pending_mask =
+            braid_segment_create(sizeof(uint64_t), &braid_channels.pending_fd);
+    if (braid_channels.pending_mask == NULL) {
         return UCS_ERR_NO_MEMORY;
     }
 
@@ -458,12 +503,12 @@ ucs_status_t braid_channel_init(uint64_t process,
 
 void braid_channel_shutdown(void)
 {
-    braid_caller_t *caller, *next;
+    braid_conn_request_t *conn, *next;
     braid_channel_t *channel;
 
     braid_watch_close(&braid_channels.listener);
-    ucs_list_for_each_safe(caller, next, &braid_channels.callers, list) {
-        braid_caller_destroy(caller);
+    ucs_list_for_each_safe(conn, next, &braid_channels.conn_requests, list) {
+        braid_conn_request_destroy(conn);
     }
     for (unsigned i = 0; i < BRAID_CHANNEL_BUCKETS; ++i) {
         ucs_list_for_each(channel, &braid_channels.buckets[i], bucket) {
@@ -474,6 +519,6 @@ void braid_channel_shutdown(void)
 
 void braid_channel_cleanup(void)
 {
-    munmap((void *)braid_channel_bells, sizeof(uint64_t));
-    close(braid_channels.bells_fd);
+    munmap((void *)braid_channels.pending_mask, sizeof(uint64_t));
+    close(braid_channels.pending_fd);
 }

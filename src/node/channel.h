@@ -1,11 +1,13 @@
 /*
  * Messages to and from the node's other processes. Each direction has a mailbox
- * that the writer makes, and a socket for descriptors, doorbells and the news
- * of a death. Channels are counted references. One thread at a time.
+ * that the writer makes, and a socket for descriptors, wake-ups and the news of
+ * a death. Channels are counted references. One thread at a time may call.
  */
 #ifndef BRAID_CHANNEL_H_
 #define BRAID_CHANNEL_H_
 
+#include "base/hash.h"
+#include "base/memory.h"
 #include "node/mailbox.h"
 #include "node/watch.h"
 
@@ -13,43 +15,60 @@
 
 #include <sys/types.h>
 
+/* Raise it with any change to a message, a payload or a shared segment. */
+#define BRAID_WIRE_VERSION 5
+
+#define BRAID_MESSAGE_MAX_PAYLOAD 168
+
+/* docs/architecture.md lists the payloads. The receiver checks each. */
+typedef enum {
+    BRAID_MESSAGE_ORDER, /* these three are requests */
+    BRAID_MESSAGE_EXPORT,
+    BRAID_MESSAGE_BORROW,
+    BRAID_MESSAGE_REPLY,
+    BRAID_MESSAGE_FREED, /* these three get no reply */
+    BRAID_MESSAGE_NEW,
+    BRAID_MESSAGE_FAILED
+} braid_message_type_t;
+
+typedef struct {
+    uint16_t type;
+    uint16_t has_handle; /* which goes over the socket */
+    int32_t status;      /* if it is an error, the payload is its reason */
+    uint64_t id;         /* of a request, and of its reply */
+    uint8_t payload[BRAID_MESSAGE_MAX_PAYLOAD];
+} braid_message_t;
+
 typedef struct {
     uint64_t process;    /* the other end */
-    ucs_status_t status; /* once it is an error, nothing is delivered */
+    pid_t pid;           /* as this process sees it; 0 if it does not */
+    ucs_status_t status; /* once it is an error, nothing is sent */
     unsigned refs;
-    ucs_list_link_t bucket; /* among the channels that ring one bell */
-
-    braid_mailbox_t out;
-    braid_watch_t out_socket;
-    _Atomic uint64_t *bells; /* the other end's */
-    uint32_t announced;      /* the last message that they rang for */
-    ucs_list_link_t outbox;  /* what the mailbox or socket had no room for */
-    ucs_list_link_t tending; /* among the channels with unread mail */
-    int is_tended;
-    double check_s;   /* when to look whether the mail was read */
-    uint32_t rung_at; /* the last message that a doorbell was for */
+    ucs_list_link_t bucket; /* among the channels with one bit of the mask */
+    braid_map_t requests;   /* request.c's: those without a reply, by id */
 
     braid_mailbox_t in;
     int in_fd;
-    pid_t pid; /* as this process sees it; 0 if it does not */
+
+    braid_mailbox_t out;
+    braid_watch_t out_socket;
+    ucs_list_link_t outbox; /* what the mailbox or socket had no room for */
+    _Atomic uint64_t *pending_mask; /* the other end's */
+    uint32_t signalled;     /* the last message for which that was set */
+    ucs_list_link_t active; /* among the channels with unread messages */
+    int is_active;
+    double check_s;    /* when to look whether they have been read */
+    uint32_t woken_at; /* the last message for which the reader was woken */
 } braid_channel_t;
 
-/* Goes over the socket, beside a message */
+/* Only braid_channel_progress() calls these. The handle is NULL unless one has
+ * come. The channel closes its descriptors, unless receive() zeroes num_fds. */
 typedef struct {
-    const void *data;
-    size_t length;
-    const int *fds; /* the channel closes them */
-    unsigned num_fds;
-} braid_parcel_t;
-
-/* Called from braid_channel_progress() alone */
-typedef struct {
-    void (*receive)(braid_channel_t *channel, const void *message);
-    void (*closed)(braid_channel_t *channel);
+    void (*receive)(void *arg, braid_channel_t *channel,
+                    const braid_message_t *message, braid_handle_t *handle);
+    void (*closed)(void *arg, braid_channel_t *channel);
+    void *arg;
 } braid_channel_handlers_t;
-
-/* One bit for each bucket of channels; set while it may have mail */
-extern _Atomic uint64_t *braid_channel_bells;
 
 /* Starts to listen, under the given name. Uses watches. */
 ucs_status_t braid_channel_init(uint64_t process,
@@ -67,18 +86,23 @@ braid_channel_t *braid_channel_hold(braid_channel_t *channel);
 
 void braid_channel_release(braid_channel_t *channel);
 
-/* Whether the next message without a parcel goes straight to the mailbox */
+/* Tells whether a message without a handle would go straight to the mailbox. */
 int braid_channel_has_room(braid_channel_t *channel);
 
-/* Delivers the message in order, or else closes the channel. */
-void braid_channel_send(braid_channel_t *channel, const void *message,
-                        size_t length, const braid_parcel_t *parcel);
+/* Delivers the message in order, or else closes the channel. It takes over the
+ * descriptors of the handle, which may be NULL. */
+void braid_channel_send(braid_channel_t *channel,
+                        const braid_message_t *message, size_t length,
+                        const braid_handle_t *handle);
 
-/* Returns the events seen. */
+/* Signals the readers of all that was sent since the last call. Tells whether
+ * progress is needed even if no message comes. */
+int braid_channel_signal_all(void);
+
+/* Tells whether a message may have come. Any thread may call at any time. */
+int braid_channel_any_is_pending(void);
+
+/* Returns the number of events. */
 unsigned braid_channel_progress(double now_s);
-
-/* Rings once for all that was sent since the last call. Tells whether progress
- * is needed even if no bell rings here. */
-int braid_channel_announce(void);
 
 #endif

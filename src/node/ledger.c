@@ -1,5 +1,6 @@
 #include "node/ledger.h"
 
+#include "base/hash.h"
 #include "node/segment.h"
 #include "node/socket.h"
 #include "node/watch.h"
@@ -153,7 +154,7 @@ int braid_ledger_member(unsigned index, braid_ledger_member_t *member)
 static braid_ledger_claim_t *braid_ledger_find(uint64_t link,
                                                braid_ledger_kind_t kind)
 {
-    unsigned start = (link * 0x9e3779b97f4a7c15ull) >> 40;
+    unsigned start = braid_hash(0, link);
 
     for (unsigned i = 0; braid_ledger.segment && (i < BRAID_LEDGER_LINKS);
          ++i) {

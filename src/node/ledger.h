@@ -6,7 +6,7 @@
 #ifndef BRAID_LEDGER_H_
 #define BRAID_LEDGER_H_
 
-#include "topo/pci.h"
+#include "base/pci.h"
 
 #include <ucs/type/status.h>
 

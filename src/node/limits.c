@@ -10,10 +10,10 @@
 #include <unistd.h>
 
 /*
- * One parcel's worth, and as many again for two sockets to each peer and for
+ * One handle's worth, and as many again for two sockets to each peer and for
  * what UCX and the GPU's driver have yet to open.
  */
-#define BRAID_LIMITS_FDS (2 * BRAID_SOCKET_MAX_FDS)
+#define BRAID_LIMITS_FDS (2 * BRAID_HANDLE_MAX_FDS)
 
 static int braid_limits_verdict;
 

@@ -13,15 +13,16 @@
 #define BRAID_MAILBOX_SLOTS       256
 #define BRAID_MAILBOX_MAX_MESSAGE 184
 
-/* What the writer keeps posted for the reader to look at, in no order */
+/* The writer's side of the choice in engine/timeslice.c, for the reader to see
+ */
 typedef struct {
-    _Atomic uint64_t count;
-    _Atomic double until_s;
-} braid_mailbox_notice_t;
+    _Atomic uint64_t num_transfers;
+    _Atomic double yields_until_s;
+} braid_mailbox_timeslice_t;
 
 typedef struct {
     _Alignas(64) _Atomic uint32_t taken;
-    _Alignas(64) braid_mailbox_notice_t notice;
+    _Alignas(64) braid_mailbox_timeslice_t timeslice;
     struct {
         _Alignas(64) _Atomic uint32_t number; /* from 1; written last */
         uint32_t length;

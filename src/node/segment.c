@@ -1,6 +1,6 @@
 #include "node/segment.h"
 
-#include "node/namespace.h"
+#include "base/namespace.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -14,7 +14,7 @@
 
 typedef union {
     struct cmsghdr header;
-    char space[CMSG_SPACE(BRAID_SOCKET_MAX_FDS * sizeof(int))];
+    char space[CMSG_SPACE(BRAID_HANDLE_MAX_FDS * sizeof(int))];
 } braid_socket_rights_t;
 
 KHASH_SET_INIT_INT(braid_sockets)
@@ -186,7 +186,7 @@ ucs_status_t braid_socket_receive(int fd, void *data, size_t length, int *fds,
                                     .msg_controllen = sizeof(rights)};
     ssize_t received             = recvmsg(fd, &message, MSG_CMSG_CLOEXEC);
     unsigned max_fds = *num_fds_p, num_fds = 0;
-    int passed[BRAID_SOCKET_MAX_FDS];
+    int passed[BRAID_HANDLE_MAX_FDS];
 
     *num_fds_p = 0;
     if (received <= 0) {

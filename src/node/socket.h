@@ -6,11 +6,11 @@
 #ifndef BRAID_SOCKET_H_
 #define BRAID_SOCKET_H_
 
+#include "base/memory.h"
+
 #include <ucs/type/status.h>
 
 #include <sys/socket.h>
-
-#define BRAID_SOCKET_MAX_FDS 128
 
 /* UCS_ERR_ALREADY_EXISTS if another process has the name */
 ucs_status_t braid_socket_listen(const char *name, int *fd_p);

@@ -6,12 +6,14 @@
 
 #include <math.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 static ucs_sys_event_set_t *braid_watch_set;
 static int braid_watch_set_fd;
 static int braid_watch_wake_fd;
+static _Atomic int braid_watch_poked;
 
 ucs_status_t braid_watch_init(void)
 {
@@ -80,6 +82,19 @@ int braid_watch_wait(double timeout_s)
 void braid_watch_wake(void)
 {
     eventfd_write(braid_watch_wake_fd, 1);
+}
+
+void braid_watch_poke(void)
+{
+    if (!atomic_exchange(&braid_watch_poked, 1)) {
+        braid_watch_wake();
+    }
+}
+
+int braid_watch_is_poked(int takes)
+{
+    return braid_watch_poked &&
+           (!takes || atomic_exchange(&braid_watch_poked, 0));
 }
 
 static void braid_watch_call(void *data, ucs_event_set_types_t events,

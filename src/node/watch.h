@@ -1,6 +1,7 @@
 /*
  * The descriptors that the helper thread sleeps on. Callers own their watches.
- * Wait and wake need no lock; the other calls are made one at a time.
+ * Waiting, waking and poking need no lock; the other calls are made one at a
+ * time.
  */
 #ifndef BRAID_WATCH_H_
 #define BRAID_WATCH_H_
@@ -29,6 +30,13 @@ int braid_watch_wait(double timeout_s);
 
 /* Ends the wait that is under way, or else the next. */
 void braid_watch_wake(void);
+
+/* Asks for a pass of progress, and wakes the helper thread for it. */
+void braid_watch_poke(void);
+
+/* Tells whether a pass has been asked for. If it is taken, it counts no more.
+ */
+int braid_watch_is_poked(int takes);
 
 /* Calls the watches that are ready. Each may remove itself, but no other. */
 void braid_watch_dispatch(void);

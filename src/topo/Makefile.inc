@@ -14,7 +14,6 @@ libbraid_topo_la_SOURCES = \
     src/topo/host.h \
     src/topo/nvidia/discover.h \
     src/topo/nvidia/nvlink.h \
-    src/topo/pci.h \
     src/topo/profile.c \
     src/topo/profile.h \
     src/topo/route.c \

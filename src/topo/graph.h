@@ -6,7 +6,7 @@
 #ifndef BRAID_TOPO_GRAPH_H_
 #define BRAID_TOPO_GRAPH_H_
 
-#include "topo/pci.h"
+#include "base/pci.h"
 #include "topo/topo.h"
 
 #define BRAID_TOPO_MAX_GPUS     64

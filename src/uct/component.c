@@ -1,7 +1,4 @@
 /* What UCX finds when it loads the module: the component and its settings. */
-#include "engine/state.h"
-#include "gpu/gpu.h"
-#include "node/limits.h"
 #include "uct/iface.h"
 #include "uct/md.h"
 
@@ -67,7 +64,7 @@ static ucs_status_t braid_query_md_resources(
         uct_component_h component, uct_md_resource_desc_t **resources_p,
         unsigned *num_resources_p)
 {
-    return ((braid_gpu_open() == UCS_OK) && braid_limits_suffice()) ?
+    return braid_engine_is_available() ?
                    uct_md_query_single_md_resource(component, resources_p,
                                                    num_resources_p) :
                    uct_md_query_empty_md_resource(resources_p, num_resources_p);

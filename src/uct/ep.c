@@ -1,9 +1,5 @@
 #include "uct/ep.h"
 
-#include "engine/discovery.h"
-#include "engine/engine.h"
-#include "engine/failure.h"
-#include "engine/usual.h"
 #include "uct/md.h"
 
 #include <ucs/debug/log_def.h>
@@ -11,25 +7,17 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-/* A smaller transfer waits for the next progress, which may batch it. */
-#define BRAID_EP_EAGER_BYTES (1ul << 20)
-
-static UCS_LIST_HEAD(braid_eps);
-
-/* Operations that have failed, while the peer may still write to buffers */
-static UCS_LIST_HEAD(braid_withheld_ops);
-
 static braid_ep_t *braid_ep(uct_ep_h ep)
 {
     return ucs_container_of(ep, braid_ep_t, super);
 }
 
-/* This and the next three run with the engine's lock, on any thread. */
+/* This and the next two run with the engine's lock, on any thread. */
 static void braid_op_hand_over(braid_op_t *op, ucs_status_t status)
 {
     braid_iface_t *iface = braid_iface(op->ep->super.iface);
 
-    op->transfer.status = status;
+    op->status = status;
     ucs_list_add_tail(&iface->finished, &op->finished);
     atomic_store_explicit(&iface->has_finished, 1, memory_order_relaxed);
     if (iface->is_armed) {
@@ -38,77 +26,37 @@ static void braid_op_hand_over(braid_op_t *op, ucs_status_t status)
     }
 }
 
-static void braid_ep_fail_all(uint64_t process, ucs_status_t status)
+static void braid_op_transferred(braid_completion_t *comp, ucs_status_t status)
 {
-    braid_op_t *op, *next;
-    braid_ep_t *ep;
-
-    ucs_list_for_each_safe(op, next, &braid_withheld_ops, finished) {
-        if (op->ep->peer.process == process) {
-            ucs_list_del(&op->finished);
-            braid_op_hand_over(op, op->transfer.status);
-        }
-    }
-
-    ucs_list_for_each(ep, &braid_eps, list) {
-        if ((ep->peer.process == process) &&
-            (ep->notice.transfer.status == UCS_OK)) {
-            braid_op_hand_over(&ep->notice, status);
-        }
-    }
+    braid_op_hand_over(ucs_container_of(comp, braid_op_t, transfer.comp),
+                       status);
 }
 
-static void braid_op_withhold(braid_op_t *op, ucs_status_t status)
+static void braid_ep_peer_failed(braid_completion_t *comp, ucs_status_t status)
 {
-    op->transfer.status = status;
-    ucs_list_add_tail(&braid_withheld_ops, &op->finished);
-}
+    braid_ep_t *ep = ucs_container_of(comp, braid_ep_t, peer.comp);
 
-static void braid_op_finish(braid_transfer_t *transfer, ucs_status_t status)
-{
-    braid_op_t *op = ucs_container_of(transfer, braid_op_t, transfer);
-    braid_ep_t *ep = op->ep;
-
-    if ((status == UCS_OK) || (status == UCS_ERR_CANCELED)) {
-        braid_op_hand_over(op, status);
-        return;
-    }
-
-    /* A bad address is the caller's matter, and a dead peer cannot hear. */
-    ucs_diag("braid: a transfer failed: %s", braid_reason());
-    if ((status == UCS_ERR_INVALID_ADDR) ||
-        (status == UCS_ERR_CONNECTION_RESET) ||
-        (ep->peer.process == braid_state.process) ||
-        (ep->notice.transfer.status != UCS_OK)) {
-        braid_op_hand_over(op, status);
-        return;
-    }
-
-    braid_op_withhold(op, status);
-    braid_failure_raise(ep->peer.process, status);
+    braid_op_hand_over(&ep->notice, status);
 }
 
 static void braid_op_start(braid_op_t *op)
 {
-    int is_first = op->list.prev == &op->ep->ops;
+    braid_ep_t *ep = op->ep;
     ucs_status_t status;
 
     op->type = BRAID_OP_STARTED;
 
-    braid_lock();
-    if ((status = op->transfer.status) || (status = op->ep->status) ||
-        (status = op->ep->notice.transfer.status)) {
-        braid_op_hand_over(op, status);
-    } else if ((status = braid_failure_pending(op->ep->peer.process))) {
-        braid_op_withhold(op, status);
-    } else if ((status = braid_transfer_start(&op->transfer))) {
-        braid_op_finish(&op->transfer, status);
-    } else if (is_first && (op->transfer.length >= BRAID_EP_EAGER_BYTES)) {
-        braid_engine_progress();
-    } else if (is_first) {
-        braid_helper_stand_back(braid_clock_s());
+    braid_engine_lock(ep->engine);
+    status = op->status ?: ep->status ?: ep->notice.status;
+    if (status == UCS_OK) {
+        status = braid_engine_submit(ep->engine, &op->transfer);
     }
-    braid_unlock();
+    if (status != UCS_INPROGRESS) {
+        braid_op_hand_over(op, status);
+    } else if (op->list.prev == &ep->ops) {
+        braid_engine_start_soon(ep->engine, op->transfer.length);
+    }
+    braid_engine_unlock(ep->engine);
 }
 
 static braid_op_t *braid_op_create(braid_ep_t *ep, braid_op_type_t type,
@@ -122,10 +70,10 @@ static braid_op_t *braid_op_create(braid_ep_t *ep, braid_op_type_t type,
             ucs_list_add_tail(&iface->busy_eps, &ep->busy);
         }
         ucs_list_add_tail(&ep->ops, &op->list);
-        op->type            = type;
-        op->ep              = ep;
-        op->comp            = comp;
-        op->transfer.status = UCS_OK;
+        op->type   = type;
+        op->ep     = ep;
+        op->comp   = comp;
+        op->status = UCS_OK;
     }
     return op;
 }
@@ -166,7 +114,7 @@ static braid_op_t *braid_ep_first_marker(braid_ep_t *ep)
 /* The user's callbacks may add operations, or destroy the endpoint. */
 void braid_op_complete(braid_op_t *op)
 {
-    ucs_status_t status = op->transfer.status;
+    ucs_status_t status = op->status;
     braid_ep_t *ep      = op->ep;
     int has_failed      = (status != UCS_OK) && (status != UCS_ERR_CANCELED) &&
                      (ep->status == UCS_OK);
@@ -186,11 +134,11 @@ void braid_op_complete(braid_op_t *op)
             braid_ep_lift_fence(ep, op);
         }
         if (op->type == BRAID_OP_FLUSH) {
-            status = ep->status ?: op->transfer.status;
+            status = ep->status ?: op->status;
         }
         comp = op->comp;
         braid_op_destroy(op);
-        braid_complete(comp, status);
+        braid_uct_complete(comp, status);
     }
 
     if (has_failed && !ep->is_destroyed) {
@@ -217,7 +165,7 @@ static ucs_status_t braid_ep_transfer(braid_ep_t *ep, int is_put,
 
     if ((iovcnt > 1) || (iov->count > 1) ||
         ((uct_rkey_t)rkey == UCT_INVALID_RKEY) || (rkey == NULL) ||
-        (rkey->key.owner != ep->peer.process)) {
+        (rkey->buffer.owner != ep->peer.process)) {
         ucs_error("braid: a transfer takes one buffer, and a key of its peer");
         return UCS_ERR_INVALID_PARAM;
     }
@@ -228,13 +176,12 @@ static ucs_status_t braid_ep_transfer(braid_ep_t *ep, int is_put,
     }
 
     op->transfer.local.address = (uintptr_t)iov->buffer;
-    op->transfer.remote        = (braid_place_t){rkey->key, remote_addr};
+    op->transfer.remote        = (braid_address_t){rkey->buffer, remote_addr};
     op->transfer.handle        = rkey->handle;
     op->transfer.length        = iov->length;
     op->transfer.is_put        = is_put;
-    op->transfer.is_delegated  = 0;
     op->transfer.is_late       = ep->num_fences > 0;
-    op->transfer.done          = braid_op_finish;
+    op->transfer.comp.func     = braid_op_transferred;
     if (ep->num_fences == 0) {
         braid_op_start(op);
     }
@@ -262,12 +209,15 @@ static void braid_ep_cancel(braid_ep_t *ep)
 {
     braid_op_t *op;
 
-    braid_lock();
+    braid_engine_lock(ep->engine);
     ucs_list_for_each(op, &ep->ops, list) {
-        op->transfer.status = op->transfer.status ?: UCS_ERR_CANCELED;
-        op->comp            = ep->is_destroyed ? NULL : op->comp;
+        if (op->type == BRAID_OP_STARTED) {
+            braid_transfer_stop(&op->transfer, UCS_ERR_CANCELED);
+        }
+        op->status = op->status ?: UCS_ERR_CANCELED;
+        op->comp   = ep->is_destroyed ? NULL : op->comp;
     }
-    braid_unlock();
+    braid_engine_unlock(ep->engine);
 }
 
 ucs_status_t braid_ep_flush(uct_ep_h tl_ep, unsigned flags,
@@ -327,18 +277,17 @@ ucs_status_t braid_ep_create(const uct_ep_params_t *params, uct_ep_h *ep_p)
         return UCS_ERR_NO_MEMORY;
     }
 
-    braid_discovery_start();
-    ep->super.iface = params->iface;
-    ep->peer        = *(const braid_iface_addr_t *)params->iface_addr;
-    ep->notice.type = BRAID_OP_NOTICE;
-    ep->notice.ep   = ep;
+    ep->super.iface    = params->iface;
+    ep->engine         = braid_iface(params->iface)->engine;
+    ep->address        = *(const braid_iface_addr_t *)params->iface_addr;
+    ep->peer.process   = ep->address.process;
+    ep->peer.comp.func = braid_ep_peer_failed;
+    ep->notice.type    = BRAID_OP_NOTICE;
+    ep->notice.ep      = ep;
     ucs_list_head_init(&ep->notice.finished);
     ucs_list_head_init(&ep->ops);
 
-    braid_lock();
-    braid_failure_set_handler(braid_ep_fail_all);
-    ucs_list_add_tail(&braid_eps, &ep->list);
-    braid_unlock();
+    braid_engine_connect(ep->engine, &ep->peer);
     *ep_p = &ep->super;
     return UCS_OK;
 }
@@ -347,13 +296,12 @@ void braid_ep_destroy(uct_ep_h tl_ep)
 {
     braid_ep_t *ep = braid_ep(tl_ep);
 
-    braid_lock();
-    ucs_list_del(&ep->list);
+    braid_engine_lock(ep->engine);
+    braid_engine_disconnect(ep->engine, &ep->peer);
     ucs_list_del(&ep->notice.finished);
-    braid_usual_forget(ep->peer.process); /* as cuda_ipc does */
-    braid_unlock();
+    braid_engine_unlock(ep->engine);
 
-    braid_stock_forget(&ep->peer.stock);
+    braid_stock_forget(&ep->address.stock);
     ep->is_destroyed = 1;
     if (!ucs_list_is_empty(&ep->ops)) {
         braid_ep_cancel(ep);

@@ -6,7 +6,6 @@
 #ifndef BRAID_EP_H_
 #define BRAID_EP_H_
 
-#include "engine/transfer.h"
 #include "uct/iface.h"
 
 typedef struct braid_ep braid_ep_t;
@@ -25,12 +24,14 @@ typedef struct {
     braid_op_type_t type;
     braid_ep_t *ep;
     uct_completion_t *comp;
+    ucs_status_t status; /* under the engine's lock, until it is finished */
     braid_transfer_t transfer;
 } braid_op_t;
 
 struct braid_ep {
     uct_ep_t super;
-    braid_iface_addr_t peer;
+    braid_engine_t *engine;
+    braid_iface_addr_t address;
     ucs_list_link_t ops;  /* in the order given */
     ucs_list_link_t busy; /* in its interface, while it has operations */
     unsigned num_fences;  /* among them; what follows one is held back */
@@ -39,8 +40,8 @@ struct braid_ep {
     int is_destroyed;
 
     /* Under the engine's lock */
-    ucs_list_link_t list; /* among the process's endpoints */
-    braid_op_t notice;    /* its status is an error once it has been given */
+    braid_peer_t peer;
+    braid_op_t notice; /* its status is an error once it has been given */
 };
 
 /* Tells the user of an operation that the engine has finished. */

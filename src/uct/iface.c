@@ -1,7 +1,6 @@
 #include "uct/iface.h"
 
-#include "engine/engine.h"
-#include "node/namespace.h"
+#include "base/pool.h"
 #include "uct/cuda/claims.h"
 #include "uct/ep.h"
 #include "uct/md.h"
@@ -27,21 +26,14 @@
 /* A passive end has to make progress too, though UCP sees no use for it. */
 #define BRAID_IFACE_PROGRESS_ALWAYS UCS_BIT(6)
 
-/* Sockets with abstract names reach no further than a network namespace. */
-static uint64_t braid_iface_realm(void)
+static uint64_t braid_iface_address_hash(uct_iface_h iface,
+                                         const braid_iface_addr_t *address)
 {
-    uint64_t network = braid_namespace("/proc/self/ns/net");
+    uint64_t compat_id = braid_iface(iface)->engine_attr.compat_id;
 
-    return braid_mix(braid_mix(network, geteuid()),
-                     (braid_gpu.ops->memory_types << 32) | BRAID_WIRE_VERSION);
-}
-
-static uint64_t braid_iface_seal(uct_iface_h iface,
-                                 const braid_iface_addr_t *address)
-{
-    return braid_mix(braid_mix(braid_iface(iface)->realm, address->process),
-                     ((uint64_t)address->stock.pid << 32) |
-                             address->stock.pid_ns);
+    return braid_hash(braid_hash(compat_id, address->process),
+                      ((uint64_t)address->stock.pid << 32) |
+                              address->stock.pid_ns);
 }
 
 static ucs_status_t braid_iface_get_device_address(uct_iface_h iface,
@@ -56,10 +48,11 @@ static ucs_status_t braid_iface_get_device_address(uct_iface_h iface,
 static ucs_status_t braid_iface_get_address(uct_iface_h iface,
                                             uct_iface_addr_t *address)
 {
-    braid_iface_addr_t own = {.process = braid_state.process,
-                              .stock   = braid_stock_address()};
+    braid_iface_addr_t own = {.process =
+                                      braid_iface(iface)->engine_attr.process,
+                              .stock = braid_stock_address()};
 
-    own.seal = braid_iface_seal(iface, &own);
+    own.hash = braid_iface_address_hash(iface, &own);
     memcpy(address, &own, sizeof(own));
     return UCS_OK;
 }
@@ -83,7 +76,7 @@ static int braid_iface_is_reachable(
         obstacle = "malformed address";
     } else if (memcmp(params->device_addr, &system, sizeof(system)) != 0) {
         obstacle = "different host";
-    } else if (address->seal != braid_iface_seal(iface, address)) {
+    } else if (address->hash != braid_iface_address_hash(iface, address)) {
         obstacle = "different user, network namespace, GPU vendor or braid "
                    "version";
     } else {
@@ -131,16 +124,15 @@ static unsigned braid_iface_progress(uct_iface_h tl_iface)
     UCS_LIST_HEAD(finished);
     unsigned count;
 
-    if (!braid_helper_is_due() && !iface->has_finished) {
+    if (!braid_engine_is_due(iface->engine) && !iface->has_finished) {
         return 0;
     }
 
-    braid_lock();
-    count = braid_engine_progress();
-    ucs_list_splice_tail(&finished, &iface->finished);
-    ucs_list_head_init(&iface->finished);
+    braid_engine_lock(iface->engine);
+    count = braid_engine_progress(iface->engine);
+    braid_list_move(&finished, &iface->finished);
     atomic_store_explicit(&iface->has_finished, 0, memory_order_relaxed);
-    braid_unlock();
+    braid_engine_unlock(iface->engine);
 
     for (; !ucs_list_is_empty(&finished); ++count) {
         braid_op_complete(
@@ -184,12 +176,12 @@ static ucs_status_t braid_iface_event_arm(uct_iface_h tl_iface, unsigned events)
 
     eventfd_read(iface->event_fd, &count);
 
-    braid_lock();
+    braid_engine_lock(iface->engine);
     iface->is_armed = is_armed = !iface->has_finished;
     if (is_armed) {
-        braid_helper_take_over();
+        braid_engine_sleep(iface->engine);
     }
-    braid_unlock();
+    braid_engine_unlock(iface->engine);
     return is_armed ? UCS_OK : UCS_ERR_BUSY;
 }
 
@@ -269,7 +261,7 @@ ucs_status_t braid_iface_open(uct_md_h md, uct_worker_h worker,
                               const uct_iface_config_t *config,
                               uct_iface_h *iface_p)
 {
-    ucs_status_t status = braid_engine_start();
+    ucs_status_t status = braid_engine_start(braid_md_engine(md));
     braid_iface_t *iface;
     int init_count = 1;
 
@@ -289,17 +281,19 @@ ucs_status_t braid_iface_open(uct_md_h md, uct_worker_h worker,
 
     ucs_list_head_init(&iface->busy_eps);
     ucs_list_head_init(&iface->finished);
-    iface->realm    = braid_iface_realm();
-    iface->event_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    iface->engine      = braid_md_engine(md);
+    iface->engine_attr = braid_engine_query(iface->engine);
+    iface->event_fd    = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (iface->event_fd < 0) {
+        braid_iface_destroy(iface, init_count);
+        return UCS_ERR_IO_ERROR;
+    }
 
-    status = (iface->event_fd < 0) ?
-                     UCS_ERR_IO_ERROR :
-                     uct_base_iface_t_init(&iface->super,
-                                           &uct_base_iface_t_class, &init_count,
-                                           &braid_iface_ops,
-                                           &braid_iface_internal_ops, md,
-                                           worker, params, config,
-                                           ucs_stats_get_root(), "braid");
+    status = uct_base_iface_t_init(&iface->super, &uct_base_iface_t_class,
+                                   &init_count, &braid_iface_ops,
+                                   &braid_iface_internal_ops, md, worker,
+                                   params, config, ucs_stats_get_root(),
+                                   "braid");
     if (status != UCS_OK) {
         braid_iface_destroy(iface, init_count);
         return status;

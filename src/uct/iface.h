@@ -1,10 +1,12 @@
 /*
- * The interface: one UCX worker's door to the engine. UCX owns it, and calls it
- * from one thread at a time; the engine hands it finished operations from any.
+ * The interface: one UCX worker's access to the engine. UCX owns it, and calls
+ * it from one thread at a time; the engine hands it finished operations from
+ * any.
  */
 #ifndef BRAID_IFACE_H_
 #define BRAID_IFACE_H_
 
+#include "engine/engine.h"
 #include "uct/abi.h"
 #include "uct/cuda/stock.h"
 
@@ -15,14 +17,15 @@
 typedef struct {
     uint64_t process;
     braid_stock_addr_t stock;
-    uint64_t seal; /* a hash of the rest and of the realm */
+    uint64_t hash; /* of the rest, and of the compatibility id */
 } UCS_S_PACKED braid_iface_addr_t;
 
 typedef struct {
+    braid_engine_t *engine;
+    braid_engine_attr_t engine_attr;
     ucs_mpool_t ops;
     ucs_list_link_t busy_eps; /* those that have operations */
     int event_fd;
-    uint64_t realm; /* processes that differ in this cannot work together */
 
     /* Under the engine's lock */
     ucs_list_link_t finished;

@@ -1,9 +1,5 @@
 #include "uct/md.h"
 
-#include "engine/engine.h"
-#include "engine/export.h"
-#include "engine/stall.h"
-
 #include <ucs/debug/log_def.h>
 #include <ucs/sys/stubs.h>
 
@@ -16,18 +12,18 @@
  */
 static ucs_status_t braid_md_query(uct_md_h md, uct_md_attr_v2_t *attr)
 {
+    braid_engine_attr_t engine = braid_engine_query(braid_md_engine(md));
+
     uct_md_base_md_query(attr);
     attr->flags = UCT_MD_FLAG_REG | UCT_MD_FLAG_NEED_RKEY |
                   UCT_MD_FLAG_INVALIDATE | UCT_MD_FLAG_INVALIDATE_RMA |
                   UCT_MD_FLAG_MEMTYPE_COPY | UCT_MD_FLAG_RKEY_PTR;
-    attr->reg_mem_types    = braid_gpu.ops->memory_types;
+    attr->reg_mem_types    = engine.memory_types;
     attr->cache_mem_types  = attr->reg_mem_types;
     attr->access_mem_types = attr->reg_mem_types |
                              UCS_BIT(UCS_MEMORY_TYPE_HOST);
     attr->rkey_packed_size = sizeof(braid_rkey_t);
-    if (braid_gpu.ops->set_up_stalls) {
-        attr->detect_mem_types = braid_gpu.ops->memory_types;
-    }
+    attr->detect_mem_types = engine.wants_queries ? engine.memory_types : 0;
     return UCS_OK;
 }
 
@@ -36,9 +32,7 @@ static ucs_status_t braid_md_query(uct_md_h md, uct_md_attr_v2_t *attr)
 static ucs_status_t braid_md_mem_query(uct_md_h md, const void *address,
                                        size_t length, void *attr)
 {
-    if (!braid_lock_is_mine()) {
-        braid_stall_before_query((uintptr_t)address);
-    }
+    braid_engine_before_query(braid_md_engine(md), address);
     return UCS_ERR_UNSUPPORTED;
 }
 
@@ -46,82 +40,40 @@ static ucs_status_t braid_md_mem_reg(uct_md_h md, void *address, size_t length,
                                      const uct_md_mem_reg_params_t *params,
                                      uct_mem_h *memh_p)
 {
-    braid_range_t *range = malloc(sizeof(*range));
-    ucs_status_t status;
-
-    if (range == NULL) {
-        return UCS_ERR_NO_MEMORY;
-    }
-
-    braid_lock();
-    status = braid_range_add(range, (uintptr_t)address, length);
-    braid_unlock();
-    if (status != UCS_OK) {
-        free(range);
-        return status;
-    }
-
-    *memh_p = range;
-    return UCS_OK;
+    return braid_engine_register(braid_md_engine(md), address, length,
+                                 (braid_region_t **)memh_p);
 }
 
 static ucs_status_t braid_md_mem_dereg(uct_md_h md,
                                        const uct_md_mem_dereg_params_t *params)
 {
-    /* UCP's cache may get here from within braid's own call to the driver. */
-    int is_nested   = braid_lock_is_mine();
     int invalidates = (params->field_mask & UCT_MD_MEM_DEREG_FIELD_FLAGS) &&
                       (params->flags & UCT_MD_MEM_DEREG_FLAG_INVALIDATE);
 
-    if (!is_nested) {
-        braid_lock();
-    }
+    braid_engine_deregister(braid_md_engine(md), params->memh, invalidates);
     if (invalidates) {
-        braid_export_revoke(params->memh);
-    }
-    braid_range_remove(params->memh);
-    if (!is_nested) {
-        braid_unlock();
-    }
-    free(params->memh);
-
-    if (invalidates) {
-        braid_complete(params->comp, UCS_OK);
+        braid_uct_complete(params->comp, UCS_OK);
     }
     return UCS_OK;
 }
 
-/* The driver is asked each time, so a key never describes an earlier buffer. */
 static ucs_status_t braid_md_mkey_pack(uct_md_h md, uct_mem_h memh,
                                        void *address, size_t length,
                                        const uct_md_mkey_pack_params_t *params,
                                        void *buffer)
 {
-    braid_range_t *range = memh;
-    braid_device_t *device;
-    ucs_status_t status;
     braid_rkey_t rkey;
-
-    braid_lock();
-    if (address == NULL) {
-        address = (void *)range->address;
-        length  = range->size;
-    }
-
-    status = braid_key_describe((uintptr_t)address, length, &rkey.key, &device);
-    if (status == UCS_OK) {
-        braid_range_widen(range, (uintptr_t)address, length);
-        braid_key_bind(&rkey.key, range);
-        braid_export_pack(range, &rkey);
-        memcpy(buffer, &rkey, sizeof(rkey));
-    }
-    braid_unlock();
+    ucs_status_t status = braid_engine_pack(braid_md_engine(md), memh, address,
+                                            length, &rkey);
 
     if (status != UCS_OK) {
         ucs_error("braid: cannot make a key for %p: %s", address,
-                  braid_reason());
+                  braid_reason(status));
+        return status;
     }
-    return status;
+
+    memcpy(buffer, &rkey, sizeof(rkey));
+    return UCS_OK;
 }
 
 ucs_status_t braid_rkey_unpack(uct_component_h component, const void *buffer,
@@ -135,7 +87,7 @@ ucs_status_t braid_rkey_unpack(uct_component_h component, const void *buffer,
     }
 
     memcpy(rkey, buffer, sizeof(*rkey));
-    if (!braid_key_is_valid(&rkey->key)) {
+    if (!braid_buffer_is_valid(&rkey->buffer)) {
         ucs_error("braid: refusing a malformed remote key");
         free(rkey);
         return UCS_ERR_INVALID_PARAM;
@@ -155,7 +107,7 @@ ucs_status_t braid_rkey_release(uct_component_h component, uct_rkey_t rkey,
 
 static void braid_md_close(uct_md_h md)
 {
-    braid_engine_close();
+    braid_engine_close(braid_md_engine(md));
     free(md);
 }
 
@@ -198,22 +150,25 @@ ucs_status_t braid_md_open(uct_component_h component, const char *name,
             .mem_attach         = BRAID_UCT_UNSUPPORTED,
             .detect_memory_type = BRAID_UCT_UNSUPPORTED,
             .mem_elem_pack      = BRAID_UCT_UNSUPPORTED};
-    uct_md_h md = malloc(sizeof(*md));
+    braid_md_t *md = malloc(sizeof(*md));
     ucs_status_t status;
 
-    status = md ? braid_gpu_open() ?: braid_engine_open((const void *)config) :
-                  UCS_ERR_NO_MEMORY;
+    if (md == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    status = braid_engine_open((const braid_config_t *)config, &md->engine);
     if (status != UCS_OK) {
         free(md);
         return status;
     }
 
     if (braid_md_is_allowed()) {
-        braid_stall_before_open();
+        braid_engine_before_open(md->engine);
     }
 
-    md->ops       = &ops;
-    md->component = component;
-    *md_p         = md;
+    md->super.ops       = &ops;
+    md->super.component = component;
+    *md_p               = &md->super;
     return UCS_OK;
 }

@@ -5,7 +5,18 @@
 #ifndef BRAID_MD_H_
 #define BRAID_MD_H_
 
+#include "engine/engine.h"
 #include "uct/abi.h"
+
+typedef struct {
+    struct uct_md super;
+    braid_engine_t *engine;
+} braid_md_t;
+
+static inline braid_engine_t *braid_md_engine(uct_md_h md)
+{
+    return ucs_derived_of(md, braid_md_t)->engine;
+}
 
 ucs_status_t braid_md_open(uct_component_h component, const char *name,
                            const uct_md_config_t *config, uct_md_h *md_p);
@@ -19,7 +30,8 @@ ucs_status_t braid_rkey_release(uct_component_h component, uct_rkey_t rkey,
                                 void *handle);
 
 /* Lowers a completion's count, and calls it at zero. It may be NULL. */
-static inline void braid_complete(uct_completion_t *comp, ucs_status_t status)
+static inline void braid_uct_complete(uct_completion_t *comp,
+                                      ucs_status_t status)
 {
     if (comp != NULL) {
         uct_completion_update_status(comp, status);

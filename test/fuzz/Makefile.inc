@@ -1,5 +1,5 @@
 # More cases for ucx_cases, which talk to the engine as another engine would
-test_uct_ucx_cases_LDADD   += libbraid_node.la -lm
+test_uct_ucx_cases_LDADD   += libbraid_node.la libbraid_base.la
 test_uct_ucx_cases_SOURCES += \
     test/fuzz/fuzz.c \
     test/fuzz/guard.c \

@@ -104,14 +104,17 @@ static void braid_test_garble_messages(void)
 {
     for (int i = 0; i < BRAID_TEST_BATCH; ++i) {
         size_t length = braid_test_random_bytes(BRAID_TEST_RING_BYTES);
-        braid_message_t message = braid_test_mock_order(
-                braid_test_random(BRAID_ORDER_NEEDED) &
-                        (braid_test_random(4) ? BRAID_ORDER_PULL : ~0u),
-                braid_test_edge(length), length);
+        braid_test_wire_t message = braid_test_mock_order(
+                braid_test_random(2), braid_test_edge(length), length);
 
+        if (braid_test_random(4) == 0) {
+            message.order.type = braid_test_random(BRAID_ORDER_DELEGATE + 2);
+            message.order.import_flags = braid_test_random(UINT8_MAX);
+            message.order.hints.flags  = braid_test_random(UINT8_MAX);
+        }
         if (braid_test_random(3) == 0) {
-            message.type = braid_test_random(BRAID_MESSAGE_FAILED + 2);
-            message.key  = braid_test_mock_peer_key();
+            message.plain.type = braid_test_random(BRAID_MESSAGE_FAILED + 2);
+            message.buffer     = braid_test_mock_peer_key();
         }
         braid_test_garble(&message, sizeof(message));
         braid_test_mock_send(message);

@@ -12,7 +12,7 @@
 
 #define BRAID_TEST_OTHER_USER 65534
 
-static void braid_test_refuse_orders(unsigned flags)
+static void braid_test_refuse_orders(int is_pull)
 {
     static const struct {
         int64_t offset;
@@ -24,21 +24,21 @@ static void braid_test_refuse_orders(unsigned flags)
                  {INT64_MIN, 1},
                  {0, 0},
                  {0, UINT32_MAX}};
-    braid_message_t message;
+    braid_test_wire_t message;
 
     for (size_t i = 0; i < BRAID_TEST_COUNT(spans); ++i) {
-        message = braid_test_mock_order(flags, spans[i].offset,
+        message = braid_test_mock_order(is_pull, spans[i].offset,
                                         spans[i].length);
         BRAID_TEST_ASSERT(braid_test_mock_ask(message) != UCS_OK,
                           "took %u bytes at offset %" PRId64, spans[i].length,
                           spans[i].offset);
     }
 
-    message = braid_test_mock_order(flags, 0, 1);
-    message.order.near.key.range += 1000;
+    message = braid_test_mock_order(is_pull, 0, 1);
+    message.order.near.buffer.region += 1000;
     BRAID_TEST_EXPECT(braid_test_mock_ask(message), UCS_ERR_INVALID_ADDR);
 
-    message           = braid_test_mock_order(flags, 0, 1);
+    message           = braid_test_mock_order(is_pull, 0, 1);
     message.order.far = message.order.near;
     --message.order.far.address;
     BRAID_TEST_ASSERT(braid_test_mock_ask(message) != UCS_OK,
@@ -57,7 +57,7 @@ static void braid_test_orders(void)
     if (braid_test_rank == 0) {
         braid_test_mock_open();
         braid_test_fill(braid_test_mock_ring, 2);
-        braid_test_refuse_orders(BRAID_ORDER_PULL);
+        braid_test_refuse_orders(1);
         braid_test_refuse_orders(0);
         braid_test_check(braid_test_mock_ring, 2);
     }
@@ -71,8 +71,7 @@ static void braid_test_orders(void)
         braid_test_meet();
         if (braid_test_rank == 0) {
             BRAID_TEST_EXPECT(braid_test_mock_ask(braid_test_mock_order(
-                                      BRAID_ORDER_PULL, offset,
-                                      BRAID_TEST_RING_BYTES)),
+                                      1, offset, BRAID_TEST_RING_BYTES)),
                               i ? UCS_ERR_INVALID_ADDR : UCS_OK);
             braid_test_fill(braid_test_mock_ring, ~2);
         }

@@ -1,6 +1,5 @@
 #include "mock.h"
 #include "node/segment.h"
-#include "node/socket.h"
 #include "tools/bench/pattern.h"
 
 #include <sys/mman.h>
@@ -23,55 +22,43 @@ static struct {
     ucs_status_t answer;
 } braid_test_mock;
 
-void braid_test_mock_send(braid_message_t message)
+/* If the message promises a handle, an empty one goes with it. */
+void braid_test_mock_send(braid_test_wire_t message)
 {
-    braid_channel_send(braid_test_mock.channel, &message, sizeof(message),
-                       NULL);
+    braid_channel_t *channel = braid_test_mock.channel;
+    braid_handle_t empty     = {};
+
+    message.plain.has_handle = message.plain.has_handle != 0;
+    braid_channel_send(channel, &message.plain, sizeof(message.plain),
+                       message.plain.has_handle ? &empty : NULL);
 }
 
 /* Whatever buffer is asked for, it hands over the ring. */
 static void braid_test_mock_export(uint64_t id)
 {
-    braid_gpu_handle_t handle = {.fds = {dup(braid_test_mock.segment_fd)}};
+    braid_handle_t handle = {.num_fds = 1,
+                             .fds     = {dup(braid_test_mock.segment_fd)}};
 
     if (braid_test_mock_garble != NULL) {
         braid_test_mock_garble(&handle, sizeof(handle.opaque));
     }
-    braid_channel_send(braid_test_mock.channel,
-                       &(braid_message_t){.type = BRAID_MESSAGE_EXPORTED,
-                                          .id   = id},
-                       BRAID_MESSAGE_HEADER,
-                       &(braid_parcel_t){&handle, BRAID_HANDLE_BYTES,
-                                         handle.fds, 1});
+    braid_message_send(braid_test_mock.channel, BRAID_MESSAGE_REPLY, id, "", 1,
+                       &handle);
 }
 
-/* Handles left in the socket would fill it, and hold up all later answers. */
-static void braid_test_mock_discard_handle(const braid_channel_t *channel)
+static void braid_test_mock_receive(void *arg, braid_channel_t *channel,
+                                    const braid_message_t *message,
+                                    braid_handle_t *handle)
 {
-    braid_gpu_handle_t handle = {.num_fds = BRAID_GPU_MAX_PIECES};
-
-    BRAID_TEST_OK(braid_socket_receive(channel->in_fd, &handle,
-                                       BRAID_HANDLE_BYTES, handle.fds,
-                                       &handle.num_fds));
-    braid_close_fds(handle.fds, handle.num_fds);
-}
-
-static void braid_test_mock_receive(braid_channel_t *channel, const void *bytes)
-{
-    const braid_message_t *message = bytes;
-
     if (message->type == BRAID_MESSAGE_EXPORT) {
         braid_test_mock_export(message->id);
-    } else if ((message->type == BRAID_MESSAGE_EXPORTED) &&
-               (message->status == UCS_OK)) {
-        braid_test_mock_discard_handle(channel);
-    } else if ((message->type == BRAID_MESSAGE_DONE) &&
+    } else if ((message->type == BRAID_MESSAGE_REPLY) &&
                (message->id == braid_test_mock.awaited_id)) {
         braid_test_mock.answer = message->status;
     }
 }
 
-static void braid_test_mock_closed(braid_channel_t *channel)
+static void braid_test_mock_closed(void *arg, braid_channel_t *channel)
 {
     BRAID_TEST_EXPECT(channel->status, UCS_ERR_CANCELED);
 }
@@ -82,12 +69,12 @@ static void braid_test_mock_progress(void)
         braid_watch_dispatch();
     }
     braid_channel_progress(braid_test_now_s());
-    braid_channel_announce();
+    braid_channel_signal_all();
 }
 
-braid_key_t braid_test_mock_peer_key(void)
+braid_buffer_t braid_test_mock_peer_key(void)
 {
-    braid_key_t key;
+    braid_buffer_t key;
 
     memcpy(&key, &braid_test_link.packed_key, sizeof(key));
     return key;
@@ -96,7 +83,8 @@ braid_key_t braid_test_mock_peer_key(void)
 void braid_test_mock_open(void)
 {
     static const braid_channel_handlers_t handlers = {braid_test_mock_receive,
-                                                      braid_test_mock_closed};
+                                                      braid_test_mock_closed,
+                                                      NULL};
 
     BRAID_TEST_ASSERT(getrandom(&braid_test_mock.process, sizeof(uint64_t), 0) >
                               0,
@@ -127,36 +115,36 @@ void braid_test_mock_close(void)
     close(braid_test_mock.segment_fd);
 }
 
-/* Each has its own stamp, so that no earlier lie about the ring affects it. */
-braid_message_t braid_test_mock_order(unsigned flags, int64_t offset,
-                                      uint32_t length)
+/* Each has its own id, so that no earlier lie about the ring affects it. */
+braid_test_wire_t braid_test_mock_order(int is_pull, int64_t offset,
+                                        uint32_t length)
 {
-    uint64_t id      = braid_bench_hash(++braid_test_mock.last_id);
-    braid_key_t ring = {.owner = braid_test_mock.process,
-                        .range = 1,
-                        .base  = (uintptr_t)braid_test_mock.segment,
-                        .size  = BRAID_TEST_SEGMENT_BYTES,
-                        .stamp = id,
-                        .gpu   = BRAID_PCI_NONE,
-                        .kind  = BRAID_MEMORY_SHARED};
+    uint64_t id               = braid_bench_hash(++braid_test_mock.last_id);
+    braid_buffer_t ring       = {.owner  = braid_test_mock.process,
+                                 .region = 1,
+                                 .base   = (uintptr_t)braid_test_mock.segment,
+                                 .size   = BRAID_TEST_SEGMENT_BYTES,
+                                 .id     = id,
+                                 .gpu    = BRAID_PCI_NONE,
+                                 .kind   = BRAID_MEMORY_SHARED};
+    braid_test_wire_t message = {
+            .plain = {.type = BRAID_MESSAGE_ORDER, .id = id}};
 
-    return (braid_message_t){
-            .type  = BRAID_MESSAGE_ORDER,
-            .id    = id,
-            .order = {.length = length,
-                      .flags  = flags | BRAID_ORDER_NEEDED,
-                      .near   = {braid_test_mock_peer_key(),
-                                 (uintptr_t)braid_test_link.far.memory.data +
-                                         offset},
-                      .far    = {ring,
-                                 (uintptr_t)braid_test_mock_ring.memory.data}}};
+    message.order = (braid_order_t){
+            .length       = length,
+            .is_pull      = is_pull,
+            .import_flags = BRAID_IMPORT_FLAG_REQUIRED,
+            .near         = {braid_test_mock_peer_key(),
+                             (uintptr_t)braid_test_link.far.memory.data + offset},
+            .far = {ring, (uintptr_t)braid_test_mock_ring.memory.data}};
+    return message;
 }
 
-ucs_status_t braid_test_mock_ask(braid_message_t message)
+ucs_status_t braid_test_mock_ask(braid_test_wire_t message)
 {
     double deadline_s = braid_test_now_s() + BRAID_TEST_PATIENCE_S;
 
-    braid_test_mock.awaited_id = message.id;
+    braid_test_mock.awaited_id = message.plain.id;
     braid_test_mock.answer     = UCS_INPROGRESS;
     braid_test_mock_send(message);
     while (braid_test_mock.answer == UCS_INPROGRESS) {

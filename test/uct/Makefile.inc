@@ -3,6 +3,7 @@ UCT_TESTS = \
     test/uct/faults.sh \
     test/uct/kernel.sh \
     test/uct/kill.sh \
+    test/uct/log.sh \
     test/uct/setup.sh \
     test/uct/transport.sh
 

@@ -1,31 +1,36 @@
 if HAVE_CMOCKA
-UNIT_TESTS      = test/unit/test_rails test/unit/test_topo test/unit/test_chunk \
-                  test/unit/test_ledger test/unit/test_mailbox
-check_PROGRAMS += $(UNIT_TESTS)
-TESTS          += $(UNIT_TESTS)
+UNIT_TESTS = \
+    test/unit/test_choice \
+    test/unit/test_ledger \
+    test/unit/test_mailbox \
+    test/unit/test_paths \
+    test/unit/test_railset \
+    test/unit/test_sched \
+    test/unit/test_slots \
+    test/unit/test_topo
 
-UNIT_SRC   = test/unit/unit.c test/unit/unit.h
-UNIT_FLAGS = $(AM_CPPFLAGS) $(CMOCKA_CPPFLAGS)
-UNIT_LIBS  = libbraid_plan.la libbraid_topo.la $(CMOCKA_LIBS) $(HWLOC_LIBS) \
-             $(UCX_LIBS)
+check_PROGRAMS    += $(UNIT_TESTS)
+check_LTLIBRARIES += libbraid_unit.la
+TESTS             += $(UNIT_TESTS)
+AM_CPPFLAGS       += $(CMOCKA_CPPFLAGS)
 
-test_unit_test_rails_SOURCES  = test/unit/test_rails.c $(UNIT_SRC)
-test_unit_test_rails_CPPFLAGS = $(UNIT_FLAGS)
-test_unit_test_rails_LDADD    = $(UNIT_LIBS)
+libbraid_unit_la_CFLAGS  = $(AM_CFLAGS)
+libbraid_unit_la_LIBADD  = libbraid_plan.la libbraid_topo.la libbraid_node.la \
+                           libbraid_base.la
+libbraid_unit_la_SOURCES = \
+    src/tools/info/simulate.c \
+    test/unit/rails.c \
+    test/unit/unit.c \
+    test/unit/unit.h
 
-test_unit_test_topo_SOURCES  = test/unit/test_topo.c $(UNIT_SRC)
-test_unit_test_topo_CPPFLAGS = $(UNIT_FLAGS)
+UNIT_LIBS = libbraid_unit.la $(CMOCKA_LIBS) $(HWLOC_LIBS) $(UCX_LIBS)
+
+test_unit_test_choice_LDADD  = $(UNIT_LIBS)
+test_unit_test_ledger_LDADD  = $(UNIT_LIBS)
+test_unit_test_mailbox_LDADD = $(UNIT_LIBS)
+test_unit_test_paths_LDADD   = $(UNIT_LIBS)
+test_unit_test_railset_LDADD = $(UNIT_LIBS)
+test_unit_test_sched_LDADD   = $(UNIT_LIBS)
+test_unit_test_slots_LDADD   = $(UNIT_LIBS)
 test_unit_test_topo_LDADD    = $(UNIT_LIBS)
-
-test_unit_test_chunk_SOURCES  = test/unit/test_chunk.c $(UNIT_SRC)
-test_unit_test_chunk_CPPFLAGS = $(UNIT_FLAGS)
-test_unit_test_chunk_LDADD    = $(UNIT_LIBS)
-
-test_unit_test_ledger_SOURCES  = test/unit/test_ledger.c $(UNIT_SRC)
-test_unit_test_ledger_CPPFLAGS = $(UNIT_FLAGS)
-test_unit_test_ledger_LDADD    = libbraid_node.la $(UNIT_LIBS) -lm
-
-test_unit_test_mailbox_SOURCES  = test/unit/test_mailbox.c $(UNIT_SRC)
-test_unit_test_mailbox_CPPFLAGS = $(UNIT_FLAGS)
-test_unit_test_mailbox_LDADD    = $(UNIT_LIBS)
 endif

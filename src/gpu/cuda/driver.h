@@ -60,8 +60,8 @@ ucs_status_t braid_cuda_describe(uint64_t address, size_t length,
 ucs_status_t braid_cuda_alloc(unsigned ordinal, size_t size,
                               braid_gpu_block_t *block);
 ucs_status_t braid_cuda_export(uint64_t base, size_t size,
-                               braid_gpu_handle_t *handle);
-ucs_status_t braid_cuda_import(const braid_gpu_handle_t *handle, size_t size,
+                               braid_handle_t *handle);
+ucs_status_t braid_cuda_import(const braid_handle_t *handle, size_t size,
                                braid_gpu_block_t *block);
 ucs_status_t braid_cuda_pin(void *host, size_t size, braid_gpu_block_t *block);
 void braid_cuda_release(const braid_gpu_block_t *block, int context_alive);

@@ -1,4 +1,5 @@
 /* Kinds of CUDA memory, and how each reaches another process. */
+#include "base/hash.h"
 #include "gpu/cuda/driver.h"
 
 #include <ucs/sys/compiler_def.h>
@@ -62,14 +63,14 @@ static int braid_cuda_describe_pieces(braid_cuda_pointer_t *piece, uint64_t end,
                                       braid_gpu_memory_t *memory)
 {
     memory->base = piece->piece_base;
-    for (unsigned i = 0; i < BRAID_GPU_MAX_PIECES; ++i) {
+    for (unsigned i = 0; i < BRAID_HANDLE_MAX_FDS; ++i) {
         if (!(piece->handle_types & BRAID_CUDA_SHARE) ||
             (piece->pool != NULL)) {
             break;
         }
 
         memory->size += piece->piece_size;
-        memory->stamp = (memory->stamp * 0x9e3779b97f4a7c15ull) + piece->id;
+        memory->id = braid_hash(memory->id, piece->id);
         if (memory->base + memory->size >= end) {
             return 1;
         }
@@ -110,7 +111,7 @@ ucs_status_t braid_cuda_describe(uint64_t address, size_t length,
         memory->kind         = BRAID_MEMORY_EXPORTABLE;
         memory->base         = pointer.range_base;
         memory->size         = pointer.range_size;
-        memory->stamp        = pointer.id;
+        memory->id           = pointer.id;
         memory->is_plain     = 1;
         memory->close_stalls = 1;
     } else if (braid_cuda_describe_pieces(&pointer, address + length, memory)) {
@@ -143,10 +144,13 @@ static ucs_status_t braid_cuda_map(const CUmemGenericAllocationHandle *pieces,
         braid_cuda.cuMemRelease(pieces[i]);
     }
 
-    if ((status == UCS_OK) &&
-        !(status = BRAID_CUDA_CALL(cuCtxGetDevice, &access.location.id)) &&
-        !(status = BRAID_CUDA_CALL(cuMemSetAccess, address, size, &access,
-                                   1))) {
+    if (status == UCS_OK) {
+        status = BRAID_CUDA_CALL(cuCtxGetDevice, &access.location.id);
+    }
+    if (status == UCS_OK) {
+        status = BRAID_CUDA_CALL(cuMemSetAccess, address, size, &access, 1);
+    }
+    if (status == UCS_OK) {
         *block = (braid_gpu_block_t){address, size, NULL, BRAID_CUDA_MAPPED};
         return UCS_OK;
     }
@@ -193,7 +197,7 @@ ucs_status_t braid_cuda_alloc(unsigned ordinal, size_t size,
 }
 
 ucs_status_t braid_cuda_export(uint64_t base, size_t size,
-                               braid_gpu_handle_t *handle)
+                               braid_handle_t *handle)
 {
     CUmemGenericAllocationHandle piece;
     braid_cuda_pointer_t pointer;
@@ -201,7 +205,7 @@ ucs_status_t braid_cuda_export(uint64_t base, size_t size,
 
     handle->num_fds = 0;
     for (uint64_t next = base;
-         (next < base + size) && (handle->num_fds < BRAID_GPU_MAX_PIECES);
+         (next < base + size) && (handle->num_fds < BRAID_HANDLE_MAX_FDS);
          next += pointer.piece_size) {
         status = braid_cuda_query(next, &pointer);
         if (pointer.ipc_capable && (next == base)) {
@@ -209,9 +213,11 @@ ucs_status_t braid_cuda_export(uint64_t base, size_t size,
                                    (CUipcMemHandle *)handle->opaque, base);
         }
 
-        if ((status != UCS_OK) ||
-            (status = BRAID_CUDA_CALL(cuMemRetainAllocationHandle, &piece,
-                                      (void *)next))) {
+        if (status == UCS_OK) {
+            status = BRAID_CUDA_CALL(cuMemRetainAllocationHandle, &piece,
+                                     (void *)next);
+        }
+        if (status != UCS_OK) {
             break;
         }
 
@@ -231,10 +237,10 @@ ucs_status_t braid_cuda_export(uint64_t base, size_t size,
     return status;
 }
 
-ucs_status_t braid_cuda_import(const braid_gpu_handle_t *handle, size_t size,
+ucs_status_t braid_cuda_import(const braid_handle_t *handle, size_t size,
                                braid_gpu_block_t *block)
 {
-    CUmemGenericAllocationHandle pieces[BRAID_GPU_MAX_PIECES];
+    CUmemGenericAllocationHandle pieces[BRAID_HANDLE_MAX_FDS];
     CUdeviceptr address;
     ucs_status_t status;
     CUipcMemHandle ipc;

@@ -138,31 +138,22 @@ static ucs_status_t braid_cuda_copy(braid_gpu_stream_h stream, uint64_t target,
                            (CUstream)stream);
 }
 
-static void braid_cuda_kernel_unload(const braid_gpu_kernel_t *kernel)
+static ucs_status_t braid_cuda_module_load(void **module_p)
 {
-    braid_cuda.cuModuleUnload(kernel->module);
+    return BRAID_CUDA_CALL(cuModuleLoadData, (CUmodule *)module_p,
+                           braid_cuda_image);
 }
 
-/* cuModuleGetFunction also does the loading that the driver has put off. */
-static ucs_status_t braid_cuda_kernel_load(braid_gpu_kernel_t *kernel)
+static void braid_cuda_module_unload(void *module)
 {
-    ucs_status_t status;
+    BRAID_CUDA_CALL(cuModuleUnload, module);
+}
 
-    status = BRAID_CUDA_CALL(cuModuleLoadData, (CUmodule *)&kernel->module,
-                             braid_cuda_image);
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    if ((status = BRAID_CUDA_CALL(cuModuleGetFunction,
-                                  (CUfunction *)&kernel->few, kernel->module,
-                                  "braid_copy_few")) ||
-        (status = BRAID_CUDA_CALL(cuModuleGetFunction,
-                                  (CUfunction *)&kernel->many, kernel->module,
-                                  "braid_copy_many"))) {
-        braid_cuda_kernel_unload(kernel);
-    }
-    return status;
+static ucs_status_t braid_cuda_module_find(void *module, const char *name,
+                                           void **function_p)
+{
+    return BRAID_CUDA_CALL(cuModuleGetFunction, (CUfunction *)function_p,
+                           module, name);
 }
 
 static ucs_status_t braid_cuda_launch(void *function, braid_gpu_stream_h stream,
@@ -203,6 +194,7 @@ const braid_gpu_ops_t braid_cuda_ops = {
         .event_record   = braid_cuda_event_record,
         .event_query    = braid_cuda_event_query,
         .copy           = braid_cuda_copy,
-        .kernel_load    = braid_cuda_kernel_load,
-        .kernel_unload  = braid_cuda_kernel_unload,
+        .module_load    = braid_cuda_module_load,
+        .module_unload  = braid_cuda_module_unload,
+        .module_find    = braid_cuda_module_find,
         .launch         = braid_cuda_launch};

@@ -151,9 +151,11 @@ ucs_status_t braid_hip_enter(braid_gpu_context_h context)
         return braid_fail(UCS_ERR_EXCEEDS_LIMIT, "devices are nested too deep");
     }
 
-    if ((status = BRAID_HIP_CALL(hipGetDevice,
-                                 &braid_hip_caller.ordinals[depth])) ||
-        (status = BRAID_HIP_CALL(hipSetDevice, context->ordinal))) {
+    status = BRAID_HIP_CALL(hipGetDevice, &braid_hip_caller.ordinals[depth]);
+    if (status == UCS_OK) {
+        status = BRAID_HIP_CALL(hipSetDevice, context->ordinal);
+    }
+    if (status != UCS_OK) {
         return status;
     }
 

@@ -75,8 +75,8 @@ ucs_status_t braid_hip_describe(uint64_t address, size_t length,
 ucs_status_t braid_hip_alloc(unsigned ordinal, size_t size,
                              braid_gpu_block_t *block);
 ucs_status_t braid_hip_export(uint64_t base, size_t size,
-                              braid_gpu_handle_t *handle);
-ucs_status_t braid_hip_import(const braid_gpu_handle_t *handle, size_t size,
+                              braid_handle_t *handle);
+ucs_status_t braid_hip_import(const braid_handle_t *handle, size_t size,
                               braid_gpu_block_t *block);
 ucs_status_t braid_hip_pin(void *host, size_t size, braid_gpu_block_t *block);
 void braid_hip_release(const braid_gpu_block_t *block, int context_alive);

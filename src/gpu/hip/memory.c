@@ -111,7 +111,7 @@ static ucs_status_t braid_hip_describe_device(const braid_hip_pointer_t *first,
         memory->kind         = BRAID_MEMORY_EXPORTABLE;
         memory->base         = (uint64_t)base;
         memory->size         = size;
-        memory->stamp        = first->id;
+        memory->id           = first->id;
         memory->close_stalls = 1;
     }
     return UCS_OK;
@@ -172,7 +172,10 @@ ucs_status_t braid_hip_alloc(unsigned ordinal, size_t size,
         device->is_borrowed = braid_hip_context_find(ordinal) == NULL;
         status              = braid_hip_reach(ordinal);
     }
-    if ((status != UCS_OK) || (status = braid_hip_enter(device))) {
+    if (status == UCS_OK) {
+        status = braid_hip_enter(device);
+    }
+    if (status != UCS_OK) {
         return status;
     }
 
@@ -188,7 +191,7 @@ ucs_status_t braid_hip_alloc(unsigned ordinal, size_t size,
 
 /* The handle names the current device as the owner. */
 ucs_status_t braid_hip_export(uint64_t base, size_t size,
-                              braid_gpu_handle_t *handle)
+                              braid_handle_t *handle)
 {
     braid_hip_pointer_t pointer;
     hipIpcMemHandle_t ipc;
@@ -199,9 +202,10 @@ ucs_status_t braid_hip_export(uint64_t base, size_t size,
     status          = braid_hip_query(base, BRAID_HIP_ASK_KIND, &pointer);
     if ((status == UCS_OK) && ((unsigned)pointer.ordinal >= braid_gpu.count)) {
         status = braid_fail(UCS_ERR_INVALID_ADDR, "the buffer has been freed");
+    } else if (status == UCS_OK) {
+        status = braid_hip_enter(&braid_hip_devices[pointer.ordinal]);
     }
-    if ((status != UCS_OK) ||
-        (status = braid_hip_enter(&braid_hip_devices[pointer.ordinal]))) {
+    if (status != UCS_OK) {
         return status;
     }
 
@@ -211,13 +215,13 @@ ucs_status_t braid_hip_export(uint64_t base, size_t size,
         memcpy(handle->opaque, &ipc, sizeof(ipc));
     } else if ((error == hipErrorInvalidValue) ||
                (error == hipErrorInvalidDevicePointer)) {
-        status = UCS_ERR_UNSUPPORTED;
+        status = braid_fail_as(UCS_ERR_UNSUPPORTED);
     }
     braid_hip_leave();
     return status;
 }
 
-ucs_status_t braid_hip_import(const braid_gpu_handle_t *handle, size_t size,
+ucs_status_t braid_hip_import(const braid_handle_t *handle, size_t size,
                               braid_gpu_block_t *block)
 {
     hipIpcMemHandle_t ipc;

@@ -92,30 +92,22 @@ static ucs_status_t braid_hip_copy(braid_gpu_stream_h stream, uint64_t target,
                           length, hipMemcpyDefault, (hipStream_t)stream);
 }
 
-static void braid_hip_kernel_unload(const braid_gpu_kernel_t *kernel)
+static ucs_status_t braid_hip_module_load(void **module_p)
 {
-    BRAID_HIP_CALL(hipModuleUnload, kernel->module);
+    return BRAID_HIP_CALL(hipModuleLoadData, (hipModule_t *)module_p,
+                          braid_hip_image);
 }
 
-static ucs_status_t braid_hip_kernel_load(braid_gpu_kernel_t *kernel)
+static void braid_hip_module_unload(void *module)
 {
-    ucs_status_t status;
+    BRAID_HIP_CALL(hipModuleUnload, module);
+}
 
-    status = BRAID_HIP_CALL(hipModuleLoadData, (hipModule_t *)&kernel->module,
-                            braid_hip_image);
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    if ((status = BRAID_HIP_CALL(hipModuleGetFunction,
-                                 (hipFunction_t *)&kernel->few, kernel->module,
-                                 "braid_copy_few")) ||
-        (status = BRAID_HIP_CALL(hipModuleGetFunction,
-                                 (hipFunction_t *)&kernel->many, kernel->module,
-                                 "braid_copy_many"))) {
-        braid_hip_kernel_unload(kernel);
-    }
-    return status;
+static ucs_status_t braid_hip_module_find(void *module, const char *name,
+                                          void **function_p)
+{
+    return BRAID_HIP_CALL(hipModuleGetFunction, (hipFunction_t *)function_p,
+                          module, name);
 }
 
 static ucs_status_t braid_hip_launch(void *function, braid_gpu_stream_h stream,
@@ -155,6 +147,7 @@ const braid_gpu_ops_t braid_hip_ops = {
         .event_record          = braid_hip_event_record,
         .event_query           = braid_hip_event_query,
         .copy                  = braid_hip_copy,
-        .kernel_load           = braid_hip_kernel_load,
-        .kernel_unload         = braid_hip_kernel_unload,
+        .module_load           = braid_hip_module_load,
+        .module_unload         = braid_hip_module_unload,
+        .module_find           = braid_hip_module_find,
         .launch                = braid_hip_launch};

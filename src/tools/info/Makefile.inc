@@ -18,6 +18,8 @@ braid_info_SOURCES  = \
     src/tools/info/pair.h \
     src/tools/info/report.c \
     src/tools/info/report.h \
+    src/tools/info/simulate.c \
+    src/tools/info/simulate.h \
     src/tools/info/svg.c \
     src/tools/info/svg.h \
     src/tools/info/trial.c \

@@ -38,12 +38,16 @@ static void braid_measure_open(braid_measure_t *measure)
     const braid_info_vendor_t *vendor = braid_info_vendor();
     const braid_topo_t *topo          = measure->topo;
     braid_trial_device_t *device      = NULL;
+    ucs_status_t status;
 
     if (vendor == NULL) {
         errx(EXIT_FAILURE,
              "there is no GPU to measure; see braid_info --check");
-    } else if (vendor->open() != UCS_OK) {
-        errx(EXIT_FAILURE, "cannot measure: %s", braid_reason());
+    }
+
+    status = vendor->open();
+    if (status != UCS_OK) {
+        errx(EXIT_FAILURE, "cannot measure: %s", braid_reason(status));
     }
 
     for (unsigned i = 0; i < topo->num_gpus; i++) {
@@ -60,13 +64,13 @@ static void braid_measure_open(braid_measure_t *measure)
                 .ordinal   = ordinal,
                 .vertex    = vertex,
                 .numa_node = topo->vertices[vertex].numa_node};
-        if (braid_trial_open(device,
-                             measure->size ?: BRAID_MEASURE_DEFAULT_BYTES) !=
-            UCS_OK) {
+        status = braid_trial_open(device,
+                                  measure->size ?: BRAID_MEASURE_DEFAULT_BYTES);
+        if (status != UCS_OK) {
             errx(EXIT_FAILURE,
                  "cannot measure gpu%u: %s (is it idle? a smaller --size needs "
                  "less memory)",
-                 i, braid_reason());
+                 i, braid_reason(status));
         }
     }
 
@@ -261,9 +265,13 @@ static void braid_measure_run(braid_measure_t *measure)
                          trial->peer - measure->devices)) {
             ucs_strncpy_zero(trial->failure, "the driver refuses peer access",
                              sizeof(trial->failure));
-        } else if (braid_trial_run(trial) != UCS_OK) {
-            ucs_strncpy_zero(trial->failure, braid_reason(),
-                             sizeof(trial->failure));
+        } else {
+            ucs_status_t status = braid_trial_run(trial);
+
+            if (status != UCS_OK) {
+                ucs_strncpy_zero(trial->failure, braid_reason(status),
+                                 sizeof(trial->failure));
+            }
         }
 
         braid_measure_progress(trial - measure->trials + 1,

@@ -48,7 +48,7 @@ braid_info_name_t braid_info_place_name(const braid_topo_t *topo,
 }
 
 braid_info_name_t braid_info_ring_name(const braid_topo_t *topo,
-                                       const braid_plan_rail_t *rail)
+                                       const braid_plan_path_t *rail)
 {
     switch (rail->kind) {
     case BRAID_RAIL_RELAY:

@@ -5,7 +5,7 @@
 #ifndef BRAID_INFO_NAMES_H_
 #define BRAID_INFO_NAMES_H_
 
-#include "plan/explain.h"
+#include "plan/paths.h"
 
 typedef struct {
     char text[BRAID_TOPO_NAME_MAX];
@@ -21,6 +21,6 @@ braid_info_name_t braid_info_place_name(const braid_topo_t *topo,
 
 /* Where a rail keeps its ring: gpu2, numa0, or nothing */
 braid_info_name_t braid_info_ring_name(const braid_topo_t *topo,
-                                       const braid_plan_rail_t *rail);
+                                       const braid_plan_path_t *rail);
 
 #endif

@@ -149,7 +149,7 @@ static braid_info_gain_t braid_info_gain(const braid_topo_t *topo,
     gain.braid_mb_per_s = lround(pair.bytes_per_s / 1e6);
     gain.origin         = pair.origin;
     for (unsigned i = 0; i < pair.plan.num_candidates; i++) {
-        gain.rails[pair.plan.candidates[i].rail.kind] += pair.shares[i] > 0;
+        gain.rails[pair.plan.candidates[i].path.kind] += pair.shares[i] > 0;
     }
 
     return gain;

@@ -1,34 +1,15 @@
 #include "tools/info/pair.h"
-#include "plan/chunk.h"
 #include "tools/info/names.h"
+#include "tools/info/simulate.h"
 
 #include <ucs/sys/math.h>
 
-#define BRAID_INFO_RING_CHUNK   (2 * UCS_MBYTE) /* about what a ring allows */
 #define BRAID_INFO_STEADY_BYTES (4 * UCS_GBYTE) /* more changes no share */
-#define BRAID_INFO_STEPS        16 /* in which to wait for the chunks in flight */
-
-static const char *braid_info_verdicts[] = {
-        [BRAID_PLAN_CHOSEN]    = "the message is too small to gain from it",
-        [BRAID_PLAN_NOT_ASKED] = "this kind of rail was not asked for",
-        [BRAID_PLAN_NO_ACCESS] = "the GPUs of a hop have no peer access",
-        [BRAID_PLAN_NO_LINK] =
-                "a hop has no GPU link and would cross the host's",
-        [BRAID_PLAN_SAME_PACKAGE] = "the copy never leaves the package",
-        [BRAID_PLAN_SIBLING]      = "a sibling partition has the same links",
-        [BRAID_PLAN_PACKAGE_TAKEN] =
-                "another partition stands for that package",
-        [BRAID_PLAN_SHARED_MEMORY] =
-                "host memory is the GPU's own, on the same links",
-        [BRAID_PLAN_LINKS_FULL] = "other rails fill a link that it needs",
-        [BRAID_PLAN_TOO_SLOW]   = "it would add too little",
-        [BRAID_PLAN_TOO_MANY]   = "there are enough faster rails",
-};
 
 static double braid_info_startup_s(const braid_plan_candidate_t *candidate)
 {
-    return candidate->rail.hops[0].latency_s +
-           candidate->rail.hops[1].latency_s;
+    return candidate->path.hops[0].latency_s +
+           candidate->path.hops[1].latency_s;
 }
 
 static double braid_info_rate(size_t size, double startup_s, double bytes_per_s)
@@ -36,95 +17,68 @@ static double braid_info_rate(size_t size, double startup_s, double bytes_per_s)
     return (size > 0) ? size / (startup_s + size / bytes_per_s) : bytes_per_s;
 }
 
-/*
- * Lets the chunk planner deal a message out to rails that keep their speeds.
- * Adds the bytes that each carries, and returns when the last one arrives.
- */
-static double braid_info_rehearse(braid_plan_load_t *loads, unsigned count,
-                                  size_t size, double *carried)
+/* Returns the index of the candidate whose links a rail uses. */
+static unsigned braid_info_candidate_of(const braid_plan_t *plan,
+                                        const braid_rail_t *rail)
 {
-    braid_plan_queue_t queue              = {.queued = size, .length = size};
-    double finish_s[BRAID_PLAN_MAX_RAILS] = {0};
-    double now_s = 0, end_s = 0, copy_s;
-    braid_plan_load_t *load;
-    size_t length;
-    unsigned i;
-
-    while (queue.length > 0) {
-        for (i = 0; i < count; i++) {
-            loads[i].busy_s  = fmax(finish_s[i] - now_s, 0);
-            loads[i].backlog = loads[i].busy_s * loads[i].bytes_per_s;
+    for (unsigned i = 0; i < plan->num_candidates; i++) {
+        if ((plan->candidates[i].path.kind == rail->path.kind) &&
+            (plan->candidates[i].path.via == rail->path.via)) {
+            return i;
         }
-
-        length = braid_plan_claim(loads, count, &queue, &i);
-        if (length == 0) {
-            now_s += (end_s - now_s) / BRAID_INFO_STEPS;
-            continue;
-        }
-
-        load        = &loads[i];
-        copy_s      = length / load->bytes_per_s;
-        finish_s[i] = fmax(finish_s[i],
-                           now_s + load->latency_s + load->staged * copy_s) +
-                      copy_s;
-        end_s = fmax(end_s, finish_s[i]);
-        carried[i] += length;
-        queue.address += length;
-        queue.queued = queue.length -= length;
     }
-
-    return end_s;
+    return 0;
 }
 
-static void braid_info_share(braid_info_pair_t *pair)
+static void braid_info_share(braid_info_pair_t *pair,
+                             const braid_railset_t *set)
 {
-    braid_plan_load_t loads[BRAID_PLAN_MAX_RAILS];
-    double carried[BRAID_PLAN_MAX_RAILS] = {0}, flow = 0;
-    size_t size    = ucs_min(pair->size, BRAID_INFO_STEADY_BYTES);
-    unsigned count = 0;
+    size_t size = ucs_min(pair->size, BRAID_INFO_STEADY_BYTES);
+    braid_simulation_t simulation;
 
+    pair->bytes_per_s = 0;
     for (unsigned i = 0; i < pair->plan.num_candidates; i++) {
-        const braid_plan_candidate_t *candidate = &pair->plan.candidates[i];
-        int staged                              = candidate->num_hops > 1;
-
-        pair->shares[i] = candidate->rail.bytes_per_s;
-        flow += pair->shares[i];
-        if (pair->shares[i] > 0) {
-            loads[count++] = (braid_plan_load_t){
-                    .bytes_per_s = pair->shares[i],
-                    .latency_s   = braid_info_startup_s(candidate),
-                    .max_chunk   = staged ? BRAID_INFO_RING_CHUNK :
-                                            BRAID_INFO_STEADY_BYTES,
-                    .staged      = staged};
-        }
+        pair->bytes_per_s += pair->plan.candidates[i].path.bytes_per_s;
+    }
+    for (unsigned i = 0; i < pair->plan.num_candidates; i++) {
+        pair->shares[i] = size ? 0 :
+                                 (pair->plan.candidates[i].path.bytes_per_s /
+                                  pair->bytes_per_s);
+    }
+    if (size == 0) {
+        return;
     }
 
-    pair->bytes_per_s = ((size > 0) && (count > 0)) ?
-                                size / braid_info_rehearse(loads, count, size,
-                                                           carried) :
-                                flow;
-    for (unsigned i = 0, rail = 0; i < pair->plan.num_candidates; i++) {
-        if (pair->shares[i] > 0) {
-            pair->shares[i] = (size > 0) ? carried[rail++] / size :
-                                           pair->shares[i] / flow;
-        }
+    braid_simulate_init(&simulation, set);
+    pair->bytes_per_s = size / braid_simulate_message(&simulation, 0, size);
+    for (unsigned i = 0; i < set->count; i++) {
+        pair->shares[braid_info_candidate_of(&pair->plan, &set->rails[i])] +=
+                (double)simulation.carried[i] / size;
     }
 }
 
+/* The receiver gets the message, between two plain GPU buffers that last. */
 void braid_info_plan_pair(const braid_topo_t *topo, braid_info_pair_t *pair)
 {
-    braid_pci_t relays[BRAID_TOPO_MAX_GPUS];
-    braid_plan_request_t request = {topo->gpus[pair->source].pci,
-                                    topo->gpus[pair->target].pci,
-                                    UCS_MASK(BRAID_RAIL_LAST), relays, 0};
+    braid_pci_t gpus[BRAID_TOPO_MAX_GPUS];
+    braid_railset_request_t request = {.topo   = topo,
+                                       .local  = {topo->gpus[pair->target].pci,
+                                                  BRAID_MEMORY_EXPORTABLE, 1},
+                                       .remote = {topo->gpus[pair->source].pci,
+                                                  BRAID_MEMORY_EXPORTABLE, 1},
+                                       .kinds  = UCS_MASK(BRAID_RAIL_LAST),
+                                       .gpus   = gpus,
+                                       .num_gpus    = topo->num_gpus,
+                                       .num_visible = topo->num_gpus};
     const braid_plan_candidate_t *candidate;
+    braid_railset_t set;
 
     for (unsigned i = 0; i < topo->num_gpus; i++) {
-        relays[request.num_relays++] = topo->gpus[i].pci;
+        gpus[i] = topo->gpus[i].pci;
     }
 
-    braid_plan_explain(topo, &request, &pair->plan);
-    braid_info_share(pair);
+    braid_railset_make(&request, &pair->plan, &set);
+    braid_info_share(pair, &set);
 
     pair->origin = BRAID_ORIGIN_MEASURED;
     ucs_carray_for_each(candidate, pair->plan.candidates,
@@ -182,7 +136,7 @@ static void braid_info_show_candidates(braid_report_t *report,
 {
     for (unsigned i = 0; i < pair->plan.num_candidates; i++) {
         const braid_plan_candidate_t *candidate = &pair->plan.candidates[i];
-        const braid_plan_rail_t *rail           = &candidate->rail;
+        const braid_plan_path_t *rail           = &candidate->path;
         unsigned last                           = candidate->num_hops - 1;
 
         if ((pair->shares[i] > 0) != used) {
@@ -210,8 +164,11 @@ static void braid_info_show_candidates(braid_report_t *report,
                                                          "dma");
             braid_info_show_route(report, topo, pair, candidate);
         } else {
-            braid_report_text(report, "reason", "Why", "%s",
-                              braid_info_verdicts[candidate->verdict]);
+            braid_report_text(
+                    report, "reason", "Why", "%s",
+                    (candidate->verdict == BRAID_PLAN_CHOSEN) ?
+                            "the message is too small to gain from it" :
+                            braid_plan_verdicts[candidate->verdict]);
         }
 
         braid_report_end_row(report);

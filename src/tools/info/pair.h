@@ -5,14 +5,14 @@
 #ifndef BRAID_INFO_PAIR_H_
 #define BRAID_INFO_PAIR_H_
 
-#include "plan/explain.h"
+#include "plan/paths.h"
 #include "tools/info/report.h"
 
 typedef struct {
     unsigned source; /* indexes of GPUs */
     unsigned target;
     size_t size; /* 0 for a stream that never ends */
-    braid_plan_explanation_t plan;
+    braid_plan_t plan;
     double shares[BRAID_PLAN_MAX_CANDIDATES]; /* of the message, from 0 to 1 */
     double bytes_per_s;
     /* One DMA copy; or, with no peer access, one to the host and one back */

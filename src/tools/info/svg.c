@@ -207,11 +207,11 @@ static void braid_svg_rails(braid_svg_t *svg, const braid_info_pair_t *pair)
                BRAID_SVG_MARGIN, svg->y - 4, *color++);
         braid_svg_text(BRAID_SVG_MARGIN + 40, svg->y, "",
                        "%s%s%s: %.0f%% at %.1f GB/s",
-                       braid_rail_names[candidate->rail.kind],
+                       braid_rail_names[candidate->path.kind],
                        (candidate->num_hops > 1) ? " through " : "",
-                       braid_info_ring_name(svg->topo, &candidate->rail).text,
+                       braid_info_ring_name(svg->topo, &candidate->path).text,
                        100 * pair->shares[i],
-                       candidate->rail.bytes_per_s / BRAID_GB);
+                       candidate->path.bytes_per_s / BRAID_GB);
     }
 }
 

@@ -56,7 +56,7 @@ ucs_status_t braid_trial_open(braid_trial_device_t *device, size_t size)
                                       &device->streams[0])) &&
         !(status = ops->stream_create(BRAID_GPU_KERNELS,
                                       &device->streams[1])) &&
-        !(status = ops->kernel_load(&device->kernel)) &&
+        !(status = braid_gpu_kernel_load(&device->kernel)) &&
         !(status = ops->alloc(device->ordinal, size, &device->outbox)) &&
         !(status = ops->alloc(device->ordinal, size, &device->inbox)) &&
         !(status = ops->alloc(device->ordinal, 2 * sizeof(open_gate),

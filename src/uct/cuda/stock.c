@@ -1,6 +1,6 @@
 #include "uct/cuda/stock.h"
 
-#include "node/namespace.h"
+#include "base/namespace.h"
 
 #include <dlfcn.h>
 #include <string.h>
