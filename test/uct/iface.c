@@ -214,7 +214,8 @@ static void braid_test_no_descriptors(void)
     int fds[BRAID_TEST_MAX_FDS], count = 0;
     struct rlimit limit;
 
-    braid_test_link_open(BRAID_BENCH_DEVICE);
+    /* A put into plain device memory could succeed without the peer. */
+    braid_test_link_open(BRAID_BENCH_VMM);
     getrlimit(RLIMIT_NOFILE, &limit);
     if (braid_test_rank == 1) {
         setrlimit(RLIMIT_NOFILE,
