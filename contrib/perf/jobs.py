@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import hashlib
 import json
 import os
@@ -23,15 +24,15 @@ MAX_MESSAGE_LINES = 20
 
 
 class Place(NamedTuple):
-    """Where and how a job runs."""
+    """Where and how a job runs. tables.ini explains the fields."""
 
-    node: str  # "real", "split" (a real GPU that poses as four), or an emulated node
+    node: str
     ranks: int = 2
-    mps: bool = False  # The job runs under NVIDIA's Multi-Process Service.
-    options: str = ""  # These words end mpirun's options.
-    control: str = ""  # This is for braid_emu --do.
-    rails: str = ""  # This is for UCX_BRAID_RAILS.
-    launches: int = 1  # Each figure is the median of this many launches.
+    mps: bool = False
+    options: str = ""
+    control: str = ""
+    rails: str = ""
+    launches: int = 1
 
 
 def label(node: str) -> str:
@@ -52,27 +53,23 @@ def stock_transports(node: str) -> str:
 
 
 class Bench:
-    """Runs each distinct job once. Use it in a 'with' block, whose end stops MPS."""
+    """Runs each distinct job once. MPS is stopped when the program exits."""
 
     def __init__(self, stock_folder: str = "", timeout_s: float = TIMEOUT_S) -> None:
         for program in ("braid_bench", "braid_info", "mpirun"):
             if not shutil.which(program):
                 raise Error(f"{program} is not on PATH: install braid, or use contrib/run")
-        self.stock_folder = stock_folder
+        self.scratch = tempfile.mkdtemp(prefix="braid-perf.")
+        self.stock_folder = Path(stock_folder or self.scratch)
         self.timeout_s = timeout_s
         self.results: dict[tuple[Place, str, bool], Result] = {}
-        self.link_measurements: dict[str, Output] = {}
+        self.link_measurements: dict[str, str] = {}
         self.messages: list[str] = []
         self.all_ran = True
         self.mps_folder = ""
-
-    def __enter__(self) -> Bench:
-        self.scratch = tempfile.mkdtemp(prefix="braid-perf.")
-        return self
-
-    def __exit__(self, *_exception: object) -> None:
-        self.stop_mps()
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        atexit.register(shutil.rmtree, self.scratch, ignore_errors=True)
+        atexit.register(self.stop_mps)
+        self.stock_folder.mkdir(parents=True, exist_ok=True)
 
     def tell(self, text: str) -> None:
         """Shows and keeps the lines that no earlier job has printed."""
@@ -126,11 +123,8 @@ class Bench:
 
     def stock_file(self, node: str, suffix: str, *key: object) -> Path:
         """Names a file to keep. The label counts, so that emulated figures never pass as real."""
-        folder = Path(self.stock_folder or self.scratch)
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder / (
-            hashlib.sha256(repr((label(node), key)).encode()).hexdigest()[:16] + suffix
-        )
+        digest = hashlib.sha256(repr((label(node), key)).encode()).hexdigest()
+        return self.stock_folder / (digest[:16] + suffix)
 
     def launch(self, place: Place, arguments: str, with_braid: bool) -> Result:
         kept = self.stock_file(place.node, ".csv", place, arguments)
@@ -165,7 +159,7 @@ class Bench:
             try:
                 self.results[job] = self.launch(*job)
             except Error as error:
-                self.results[job] = Result()
+                self.results[job] = Result({}, "failed")
                 who = f"{'braid' if with_braid else 'stock'} on {place.node} {place.ranks}"
                 self.fail(f"failed with {who}: braid_bench {arguments}: {error}")
         return self.results[job]
@@ -175,7 +169,7 @@ class Bench:
         place, profile = Place(node), str(self.stock_file(node, ".profile"))
         if node not in self.link_measurements and not os.path.exists(profile):
             output = self.run_at(place, "braid_info", "--measure", "--save", profile)
-            self.link_measurements[node] = output
+            self.link_measurements[node] = output.stdout
             if output.failure:
                 self.fail(f"braid_info --measure failed: {output.failure}\n{output.stderr}")
         pair = ("--pair", source, target, "--json")

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import chain
 
-from layout import figure, size_text
-from rows import Line
+from rows import Line, figure, size_text
 
-# The edges of both panels, and the least distance between grid lines, in pixels
-LEFT, RIGHT, GRID_SPACING = 64, 590, 18
+# The edges of the plot, in pixels
+LEFT, RIGHT, TOP, BOTTOM = 64, 590, 56, 420
 MAX_SIZE_LABELS = 8
-BLUE, ORANGE, GREY, FAINT = "#0b63c5", "#d9730d", "#777", "#e2e2e2"
-DASHED = ' stroke-dasharray="5 4"'
+COLOURS = {"limit": "#777", "braid": "#0b63c5", "stock": "#d9730d", "gain": "#0b63c5"}
 OPENING = """\
 <svg xmlns="http://www.w3.org/2000/svg" width="720" height="470" viewBox="0 0 720 470" \
 font-family="sans-serif" font-size="12" fill="#222">
@@ -25,8 +24,9 @@ def text(x: float, y: float, words: str, anchor: str = "start", style: str = "")
     return f"<text {position} {style}>{html.escape(words)}</text>"
 
 
-def rule(x1: float, y1: float, x2: float, y2: float, colour: str, style: str = "") -> str:
-    return f'<path d="M{x1:.1f} {y1:.1f}L{x2:.1f} {y2:.1f}" stroke="{colour}"{style}/>'
+def polyline(points: list[tuple[float, float]], style: str) -> str:
+    path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+    return f'<polyline points="{path}" fill="none" {style}/>'
 
 
 def log_share(value: float, low: float, high: float) -> float:
@@ -34,69 +34,53 @@ def log_share(value: float, low: float, high: float) -> float:
     return math.log(value / low) / math.log(high / low) if high > low else 0.5
 
 
-class Panel:
-    """A vertical axis that spans whole powers of the base around the values."""
+def panel(
+    xs: list[float], top: int, bottom: int, curves: dict[str, list[float | None]]
+) -> Iterator[str]:
+    """The axis spans whole powers around the values: of ten, or for the gain of two."""
+    is_gain = "gain" in curves
+    base, suffix = (2, "x") if is_gain else (10, "")
+    logs = [math.log(each, base) for each in chain(*curves.values()) if each and each > 0]
+    logs += [0] if is_gain or not logs else []
+    grid = [base**power for power in range(math.floor(min(logs)), math.floor(max(logs)) + 2)]
 
-    def __init__(self, top: int, bottom: int, base: int, values: Sequence[float | None]) -> None:
-        self.top, self.bottom, self.base = top, bottom, base
-        # The rounding keeps a value such as 1000 from falling just under its power.
-        powers = [round(math.log(value, base), 9) for value in values if value and value > 0] or [0]
-        self.powers = range(math.floor(min(powers)), math.floor(max(powers)) + 2)
+    def y(value: float) -> float:
+        return bottom - (bottom - top) * log_share(value, grid[0], grid[-1])
 
-    def y(self, value: float) -> float:
-        share = log_share(value, self.base ** self.powers[0], self.base ** self.powers[-1])
-        return self.bottom - (self.bottom - self.top) * share
-
-    def grid(self, title: str, suffix: str = "") -> Iterator[str]:
-        is_crowded = (len(self.powers) - 1) * GRID_SPACING > self.bottom - self.top
-        for power in self.powers[:: 2 if is_crowded else 1]:
-            value = self.base**power
-            y = self.y(value)
-            yield rule(LEFT, y, RIGHT, y, GREY if suffix and value == 1 else FAINT)
-            yield text(LEFT - 8, y + 4, (f"{value:g}" if value < 1 else str(value)) + suffix, "end")
-        yield text(LEFT, self.top - 8, title)
-
-    def curve(
-        self, xs: list[float], values: list[float | None], colour: str, style: str
-    ) -> Iterator[str]:
-        points = [(x, self.y(value)) for x, value in zip(xs, values) if value and value > 0]
-        if DASHED not in style:
-            yield from (
-                f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3" fill="{colour}"/>' for x, y in points
-            )
-        path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-        yield f'<polyline points="{path}" fill="none" stroke="{colour}"{style}/>'
+    for value in grid:
+        colour = "#777" if is_gain and value == 1 else "#e2e2e2"
+        yield polyline([(LEFT, y(value)), (RIGHT, y(value))], f'stroke="{colour}"')
+        yield text(LEFT - 8, y(value) + 4, f"{value:.10g}{suffix}", "end")
+    for index, name in enumerate(name for name in curves if any(curves[name])):
+        points = [(x, y(value)) for x, value in zip(xs, curves[name]) if value and value > 0]
+        style = f'stroke="{COLOURS[name]}" stroke-width="2"'
+        if name == "limit":
+            style += ' stroke-dasharray="5 4"'
+        else:
+            for cx, cy in points:
+                yield f'<circle cx="{cx:.1f}" cy="{cy:.1f}" r="3" fill="{COLOURS[name]}"/>'
+        yield polyline(points, style)
+        last, legend_y = curves[name][-1], top + 10 + 22 * index
+        legend = f"{last:.2f}x" if is_gain and last else f"{name} {figure(last)}"
+        yield polyline([(RIGHT + 14, legend_y), (RIGHT + 36, legend_y)], style)
+        yield text(RIGHT + 42, legend_y + 4, legend)
 
 
 def svg(lines: list[Line]) -> str:
-    last, thick = lines[-1], ' stroke-width="2"'
+    last = lines[-1]
     xs = [LEFT + (RIGHT - LEFT) * log_share(line.size, lines[0].size, last.size) for line in lines]
-    title = f"{last.case} ({last.where})"
-    parts = [OPENING, text(LEFT, 22, title, style='font-size="15" font-weight="bold"')]
-
-    curves = [
-        ("limit", [line.limit for line in lines], GREY, thick + DASHED),
-        ("braid", [line.braid for line in lines], BLUE, thick),
-        ("stock", [line.stock for line in lines], ORANGE, thick),
+    curves = {name: [getattr(line, name) for line in lines] for name in ("limit", "braid", "stock")}
+    parts = [
+        OPENING,
+        text(LEFT, 22, f"{last.case} ({last.where})", style='font-size="15" font-weight="bold"'),
+        text(LEFT, TOP - 8, last.unit),
+        text(RIGHT + 14, TOP - 8, f"at {size_text(last.size)}"),
+        *panel(xs, TOP, 290, curves),
+        text(LEFT, 322, "Gain over stock"),
+        *panel(xs, 330, BOTTOM, {"gain": [line.gain for line in lines]}),
+        text((LEFT + RIGHT) / 2, BOTTOM + 40, "Message size", "middle"),
     ]
-    panel = Panel(56, 290, 10, [value for _, values, _, _ in curves for value in values])
-    parts += [*panel.grid(last.unit), text(RIGHT + 14, panel.top - 8, f"at {size_text(last.size)}")]
-    legend_y = panel.top + 10
-    for name, values, colour, style in curves:
-        if any(values):
-            parts += panel.curve(xs, values, colour, style)
-            parts.append(rule(RIGHT + 14, legend_y, RIGHT + 36, legend_y, colour, style))
-            parts.append(text(RIGHT + 42, legend_y + 4, f"{name} {figure(values[-1])}"))
-            legend_y += 22
-
-    gains = [line.gain for line in lines]
-    panel = Panel(330, 420, 2, [1, *gains])
-    parts += [*panel.grid("Gain over stock", "x"), *panel.curve(xs, gains, BLUE, thick)]
-    if last.gain:
-        parts.append(text(RIGHT + 14, panel.y(last.gain) + 4, f"{last.gain:.2f}x"))
-
     for x, line in list(zip(xs, lines))[:: -math.ceil(len(lines) / MAX_SIZE_LABELS)]:
-        parts.append(rule(x, panel.bottom, x, panel.bottom + 5, GREY))
-        parts.append(text(x, panel.bottom + 19, size_text(line.size), "middle"))
-    parts.append(text((LEFT + RIGHT) / 2, panel.bottom + 40, "Message size", "middle"))
+        parts.append(polyline([(x, BOTTOM), (x, BOTTOM + 5)], 'stroke="#777"'))
+        parts.append(text(x, BOTTOM + 19, size_text(line.size), "middle"))
     return "\n".join([*parts, "</svg>"])

@@ -13,29 +13,24 @@ from html import escape
 from pathlib import Path
 
 from jobs import Bench, Place, label
-from layout import html_table, short_table
 from plot import svg
 from process import Error, run, start
-from rows import Copy, Flow, Row, compare
+from rows import Row, compare, short_table
 
 CHECK_SETUP = "env OMPI_MCA_pml=ucx braid_info --check"
-OPENING = """\
-<!DOCTYPE html>
-<html lang="en"><meta charset="utf-8"><title>braid report</title>
-<style>
-body { font-family: sans-serif; max-width: 60em; margin: 2em auto; padding: 0 1em }
-svg { max-width: 100%; height: auto }
-pre { background: #f4f4f4; padding: 1em; overflow-x: auto }
-table { border-collapse: collapse }
-td, th { padding: 0.2em 0.8em; border-bottom: 1px solid #ddd; text-align: right }
-td:first-child, th:first-child, td:last-child, th:last-child { text-align: left }
-</style>"""
 
 
 def heading(title: str) -> str:
     """The headings also show the progress on the terminal."""
     print(title, file=sys.stderr)
     return f"<h2>{escape(title)}</h2>"
+
+
+def html_table(headings: list[str], *body: list[str]) -> str:
+    def row(tag: str, cells: list[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    return "\n".join(["<table>", row("th", headings), *(row("td", c) for c in body), "</table>"])
 
 
 def output_of(command: str) -> str:
@@ -57,7 +52,7 @@ def checks(bench: Bench, title: str, pair: Place, group: Place) -> Iterator[str]
     for place, pattern in jobs:
         # The sizes are odd, so that no message ends on a boundary.
         result = bench.measure(place, f"{pattern} -m 3:20M --factor 41 -W 2 -x 0 -i 2 -r 1", True)
-        outcome = ["right", result.rails] if result.records else ["FAILED", "-"]
+        outcome = ["right", result.rails] if result.values else ["FAILED", "-"]
         table.append([pattern, str(place.ranks), *outcome])
     yield html_table(*table)
 
@@ -98,7 +93,7 @@ def measurements(bench: Bench, num_gpus: int) -> Iterator[str]:
     yield from checks(bench, "Data", pair, group)
     yield from plots(
         bench,
-        Row(pair, "Bandwidth", f"bw {sweep}", limit=Flow() if num_gpus > 1 else Copy(large)),
+        Row(pair, "Bandwidth", f"bw {sweep}", limit="flow 1" if num_gpus > 1 else f"peak {large}"),
         Row(pair, "Both directions", f"bibw {sweep}"),
         Row(pair, "Ping-pong", f"latency {sweep}", "latency_us"),
         Row(pair, "Pageable host to device", f"bw {sweep} H D"),
@@ -118,7 +113,8 @@ def measurements(bench: Bench, num_gpus: int) -> Iterator[str]:
 
 def page(bench: Bench, num_gpus: int, gpu: str) -> Iterator[str]:
     measured = list(measurements(bench, num_gpus))
-    yield f"{OPENING}\n<h1>braid on {num_gpus} &times; {escape(gpu)}</h1>"
+    yield Path(__file__).with_name("report-head.html").read_text().rstrip()
+    yield f"<h1>braid on {num_gpus} &times; {escape(gpu)}</h1>"
     date = time.strftime("%F", time.gmtime())
     yield f"<p>{date}. Figures: {escape(label('real'))}; medians of repeats."
     if bench.all_ran:
@@ -131,7 +127,7 @@ def page(bench: Bench, num_gpus: int, gpu: str) -> Iterator[str]:
     yield heading("This node")
     yield from (quote(command, output_of(command)) for command in ("braid_info", CHECK_SETUP))
     for output in bench.link_measurements.values():
-        yield quote("braid_info --measure", output.stdout)
+        yield quote("braid_info --measure", output)
     commands = ["braid_info --pair 0 1"] if num_gpus > 1 else []
     commands += ["braid_bench --version", "mpirun --version", "uname -srm"]
     yield from (quote(command, output_of(command)) for command in commands)
@@ -152,16 +148,16 @@ def main() -> bool:
     if not (file.parent.is_dir() and os.access(file.parent, os.W_OK)):
         raise Error(f"cannot write to the folder of {file}")
 
-    with Bench() as bench:
-        num_gpus, gpu = bench.find_gpus()
-        if num_gpus == 0:
-            hint = "contrib/run braid_emu v100-mesh4 contrib/report"
-            raise Error(f"found no GPU; to try this anyway: {hint}")
-        trial = compare(bench, Row(Place("real"), "", "bw -m 1M:1M -W 1 -x 0 -i 1"))
-        if trial[0].rails == "none":
-            bench.tell(output_of(CHECK_SETUP))
-            raise Error("braid carried no data, so there is nothing to compare")
-        text = "\n".join(page(bench, num_gpus, gpu))
+    bench = Bench()
+    num_gpus, gpu = bench.find_gpus()
+    if num_gpus == 0:
+        hint = "contrib/run braid_emu v100-mesh4 contrib/report"
+        raise Error(f"found no GPU; to try this anyway: {hint}")
+    trial = compare(bench, Row(Place("real"), "", "bw -m 1M:1M -W 1 -x 0 -i 1"))
+    if trial[0].rails == "none":
+        bench.tell(output_of(CHECK_SETUP))
+        raise Error("braid carried no data, so there is nothing to compare")
+    text = "\n".join(page(bench, num_gpus, gpu))
     file.write_text(text, errors="replace")
     print(f"Wrote {file}. It names this host and some paths: look it over before you send it.")
     return bench.all_ran

@@ -7,63 +7,62 @@ import math
 import re
 import statistics
 from collections import Counter
-from dataclasses import dataclass, field
+from contextlib import suppress
+from typing import NamedTuple
 
 from process import Error
 
-CSV_HEADER = re.compile(r"[a-z_]+(,[a-z_]+)+$")
-CSV_RECORD = re.compile(r"\d\w*,")
-RAILS_REPORT = re.compile(r"^braid: pid \d+: bytes (.*)", re.MULTILINE)
+BANDWIDTH = "bandwidth_mb_per_s"
 
 
-@dataclass
-class Result:
-    """The figures of a job. One that failed has no records."""
+class Result(NamedTuple):
+    """The figures of a job. One that failed has no values."""
 
-    # Each size has a record from each launch. A workload without sizes has the size 0.
-    records: dict[int, list[dict[str, float | str]]] = field(default_factory=dict)
-    rails: str = "failed"
+    # By size and column, a value from each launch. A workload without sizes has the size 0.
+    values: dict[tuple[int, str], list[float | str]]
+    rails: str
 
-    def values(self, size: int, column: str) -> list[float | str]:
-        return [record[column] for record in self.records.get(size, []) if column in record]
+    def sizes(self) -> set[int]:
+        return {size for size, _ in self.values}
 
     def median(self, size: int, column: str) -> float | None:
-        # braid_bench leaves a field empty if it has no figure for it.
-        figures = [value for value in self.values(size, column) if isinstance(value, float)]
-        return statistics.median(figures) if figures else None
+        """Gives a bandwidth in GB/s. braid_bench leaves a field empty if it has no figure."""
+        figures = [each for each in self.values.get((size, column), []) if isinstance(each, float)]
+        scale = 1000 if column == BANDWIDTH else 1
+        return statistics.median(figures) / scale if figures else None
 
 
 def rail_shares(log: str) -> str:
     """Names the rails that carried at least half a percent of the bytes of all ranks."""
     carried: Counter[str] = Counter()
-    for rail, count in re.findall(r"(\w+)=(\d+)", " ".join(RAILS_REPORT.findall(log))):
-        carried[rail] += int(count)
+    for report in re.findall(r"^braid: pid \d+: bytes (.*)", log, re.MULTILINE):
+        carried.update({rail: int(count) for rail, count in re.findall(r"(\w+)=(\d+)", report)})
     total = sum(carried.values()) or 1
-    shares = {rail: 100 * count / total for rail, count in carried.items()}
-    return (
-        ", ".join(f"{rail} {shares[rail]:.0f}%" for rail in shares if shares[rail] >= 0.5) or "none"
-    )
+    used = [rail for rail in carried if carried[rail] / total >= 0.005]
+    return ", ".join(f"{rail} {carried[rail] / total:.0%}" for rail in used) or "none"
+
+
+def parse_record(columns: list[str], line: str) -> dict[str, float | str]:
+    with suppress(ValueError, csv.Error):
+        # Texts are quoted, so this turns all other fields into numbers.
+        fields = next(csv.reader([line], quoting=csv.QUOTE_NONNUMERIC, strict=True))
+        is_sound = all(isinstance(each, str) or math.isfinite(each) for each in fields)
+        if is_sound and len(fields) == len(columns):
+            return dict(zip(columns, fields))
+    raise Error(f"damaged CSV in {line!r}")
 
 
 def parse(stdout: str, stderr: str = "") -> Result:
     """Passes over lines that are not CSV, since UCX logs to stdout too."""
-    result = Result(rails=rail_shares(stdout + stderr))
+    result = Result({}, rail_shares(stdout + stderr))
     columns: list[str] = []
     for line in stdout.splitlines():
-        if CSV_HEADER.match(line):
+        if re.fullmatch(r"[a-z_]+(,[a-z_]+)+", line):
             columns = line.split(",")
-        elif CSV_RECORD.match(line):
-            try:
-                # Texts are quoted, so this turns all other fields into numbers.
-                values = next(csv.reader([line], quoting=csv.QUOTE_NONNUMERIC, strict=True))
-                if len(values) != len(columns):
-                    raise ValueError(f"{len(values)} fields for {len(columns)} columns")
-                if any(isinstance(value, float) and not math.isfinite(value) for value in values):
-                    raise ValueError("a figure is not finite")
-            except (ValueError, csv.Error) as error:
-                raise Error(f"damaged CSV ({error}) in {line!r}") from error
-            record: dict[str, float | str] = dict(zip(columns, values))
-            result.records.setdefault(int(record.get("size", 0)), []).append(record)
-    if not result.records:
+        elif re.match(r"\d\w*,", line):
+            record = parse_record(columns, line)
+            for column, value in record.items():
+                result.values.setdefault((int(record.get("size", 0)), column), []).append(value)
+    if not result.values:
         raise Error("no figures in the output")
     return result
