@@ -4,7 +4,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/src \
               $(UCX_CPPFLAGS) $(HWLOC_CPPFLAGS) $(CUDA_CPPFLAGS) \
               $(ROCM_CPPFLAGS)
 AM_CFLAGS   = -std=gnu11 -pthread -Wall -Wextra -Wno-unused-parameter \
-              -Wshadow $(WERROR)
+              -Wshadow -fno-semantic-interposition $(WERROR)
 
 bin_PROGRAMS       =
 noinst_PROGRAMS    =

@@ -103,8 +103,7 @@ void braid_context_leave(braid_context_t *context);
 /* Makes what copies need and what cannot stall, unless that is done. */
 ucs_status_t braid_context_prepare(braid_context_t *context);
 
-/* Whoever claims the resources makes them, which needs no lock, and sets them.
- */
+/* Whoever claims the resources makes them, without the lock, and sets them. */
 int braid_context_claim_rsc(braid_context_t *context);
 void braid_context_make_rsc(const braid_context_t *context,
                             braid_context_rsc_t *rsc);

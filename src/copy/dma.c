@@ -200,8 +200,8 @@ ucs_status_t braid_dma_start(braid_dma_t *dma, braid_copy_t *copy,
     return braid_dma_launch(dma, copy);
 }
 
-/* A copy that found the link idle shows the start-up. Others show the stretch:
- * from foreign traffic, or from overlaps that a slower pace then cures. */
+/* A short copy that found the link idle shows the start-up. Others show the
+ * stretch: from foreign traffic, or from overlaps that a slower pace cures. */
 static void braid_dma_learn(braid_dma_t *dma, const braid_copy_t *copy,
                             double now_s)
 {
@@ -209,8 +209,9 @@ static void braid_dma_learn(braid_dma_t *dma, const braid_copy_t *copy,
     double time_s  = end_s - copy->dma.queued_s;
     double stretch = (time_s - dma->start_up_s) / copy->dma.paced_s;
 
-    if (copy->dma.is_first) {
-        time_s = fmin(fmax(time_s - copy->dma.paced_s, BRAID_DMA_MIN_START_S),
+    if (copy->dma.is_first && (copy->dma.paced_s < BRAID_METER_SETTLE_S)) {
+        time_s -= copy->dma.paced_s * BRAID_DMA_EAGERNESS;
+        time_s = fmin(fmax(time_s, BRAID_DMA_MIN_START_S),
                       BRAID_DMA_MAX_START_S);
         dma->start_up_s += (time_s - dma->start_up_s) / 4;
     } else {
@@ -247,7 +248,8 @@ static unsigned braid_dma_collect(braid_dma_t *dma, braid_dma_stream_t *stream)
         dma->started_s = dma->num_started ?
                                  (dma->started_s - copy->dma.paced_s) :
                                  0;
-        if (copy->dma.paced_s > BRAID_DMA_MIN_TIMED_S) {
+        if (braid_dma_is_paced(dma, copy) &&
+            (copy->dma.paced_s > BRAID_DMA_MIN_TIMED_S)) {
             braid_dma_learn(dma, copy, now_s);
         }
         braid_complete(&copy->comp, status);

@@ -7,14 +7,19 @@ static int braid_mover_needs_kernel(const braid_copy_t *copy)
     return copy->hints.flags & BRAID_COPY_FLAG_KERNEL_LINK;
 }
 
-/* Whole messages that are short gain by sharing a launch. */
+static int braid_mover_is_short_message(const braid_copy_t *copy)
+{
+    return (copy->hints.link_s < BRAID_MOVER_SHORT_S) &&
+           !(copy->hints.flags & BRAID_COPY_FLAG_PART);
+}
+
+/* Short messages gain by sharing a launch. */
 static int braid_mover_likes_kernel(const braid_queue_t *queue,
                                     const braid_copy_t *copy)
 {
     return (queue->far_gpu != BRAID_PCI_NONE) &&
            (braid_mover_needs_kernel(copy) ||
-            ((copy->hints.link_s < BRAID_MOVER_SHORT_S) &&
-             !(copy->hints.flags & BRAID_COPY_FLAG_PART)));
+            braid_mover_is_short_message(copy));
 }
 
 /* In one launch, a ring's chunks would all arrive together and late. */
@@ -131,11 +136,10 @@ int braid_mover_takes_detour(const braid_queue_t *queue,
             (copy->length <= BRAID_STOCK_STAGED_BYTES));
 }
 
-double braid_mover_paced_s(const braid_queue_t *queue, const braid_copy_t *copy)
+double braid_mover_paced_s(const braid_copy_t *copy)
 {
     if (!(copy->hints.flags & BRAID_COPY_FLAG_STRIPED) ||
-        braid_mover_needs_kernel(copy) ||
-        braid_mover_likes_kernel(queue, copy)) {
+        braid_mover_needs_kernel(copy) || braid_mover_is_short_message(copy)) {
         return 0;
     }
     return fmin(fmax(copy->hints.link_s / BRAID_DMA_EAGERNESS, 0),

@@ -27,8 +27,7 @@ unsigned braid_mover_launch_size(const braid_queue_t *queue);
 /* These two are for a copy engine's copy, as in dma.h. */
 int braid_mover_takes_detour(const braid_queue_t *queue,
                              const braid_copy_t *copy);
-double braid_mover_paced_s(const braid_queue_t *queue,
-                           const braid_copy_t *copy);
+double braid_mover_paced_s(const braid_copy_t *copy);
 
 /* Tells whether a launch in this context can be expected to start at once. */
 int braid_mover_kernel_has_room(braid_context_t *context);

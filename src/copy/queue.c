@@ -60,7 +60,7 @@ static ucs_status_t braid_queue_start_dma(braid_queue_t *queue,
               takes_detour ? ", through the host" : "");
     return takes_detour ? braid_dma_detour(&queue->dma, copy) :
                           braid_dma_start(&queue->dma, copy,
-                                          braid_mover_paced_s(queue, copy));
+                                          braid_mover_paced_s(copy));
 }
 
 ucs_status_t braid_copier_start(braid_copier_t *copier,
@@ -102,8 +102,7 @@ ucs_status_t braid_copier_start(braid_copier_t *copier,
     return status;
 }
 
-/* Launches the waiting copies, or moves them to the list for the copy engines.
- */
+/* Launches the waiting copies, or lists them for the copy engines. */
 static void braid_queue_dispatch(braid_queue_t *queue, ucs_list_link_t *for_dma)
 {
     braid_mover_t mover = braid_mover_for_waiting(queue);
@@ -153,7 +152,7 @@ unsigned braid_copier_progress(braid_copier_t *copier)
     int is_entered = 0;
 
     ucs_list_for_each_safe(queue, next, &copier->active, active) {
-        if (queue->context != context) {
+        if ((context == NULL) || (queue->context != context)) {
             if (is_entered) {
                 braid_context_leave(context);
             }

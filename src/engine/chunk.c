@@ -274,26 +274,28 @@ static void braid_chunk_replied(braid_completion_t *comp, ucs_status_t status)
                        status);
 }
 
-/* Returns NULL if the rail's ring has no room. */
+/* Returns 0 if the rail's ring has no room. */
+static int braid_chunk_reserve(braid_chunk_t *chunk, unsigned rail)
+{
+    chunk->rail = rail;
+    chunk->ring = chunk->flow->rails.rings[rail];
+    if (chunk->ring != NULL) {
+        chunk->slots = braid_ring_take(chunk->ring, chunk->length,
+                                       braid_recall_slots(chunk->flow));
+    }
+    return (chunk->ring == NULL) || (chunk->slots != 0);
+}
+
+/* Makes a chunk that has its place on a rail, or returns NULL. */
 static braid_chunk_t *braid_chunk_cut(braid_flow_t *flow,
                                       braid_transfer_t *transfer, size_t offset,
                                       size_t length, unsigned rail)
 {
     braid_chunk_t *chunk = braid_chunk_create(flow, transfer, offset, length);
 
-    if (chunk == NULL) {
+    if ((chunk != NULL) && !braid_chunk_reserve(chunk, rail)) {
+        ucs_mpool_put(chunk);
         return NULL;
-    }
-
-    chunk->rail = rail;
-    chunk->ring = flow->rails.rings[rail];
-    if (chunk->ring != NULL) {
-        chunk->slots = braid_ring_take(chunk->ring, length,
-                                       braid_recall_slots(flow));
-        if (chunk->slots == 0) {
-            ucs_mpool_put(chunk);
-            return NULL;
-        }
     }
     return chunk;
 }
@@ -323,24 +325,27 @@ int braid_chunk_depart(braid_chunk_t *chunk, unsigned rail, size_t length)
 {
     braid_transfer_t *transfer = chunk->transfer;
     braid_flow_t *flow         = chunk->flow;
-    braid_chunk_t *part;
+    braid_chunk_t *part        = chunk;
 
     assert((length > 0) && (length <= chunk->length));
     if (braid_mapping_open_local(flow, transfer, rail) != UCS_OK) {
         return 0;
     }
 
-    part = braid_chunk_cut(flow, transfer, chunk->offset, length, rail);
-    if (part == NULL) {
-        return 0;
+    if (length == chunk->length) {
+        if (!braid_chunk_reserve(chunk, rail)) {
+            return 0;
+        }
+        ucs_list_del(&chunk->list);
+    } else {
+        part = braid_chunk_cut(flow, transfer, chunk->offset, length, rail);
+        if (part == NULL) {
+            return 0;
+        }
+        chunk->offset += length;
+        chunk->length -= length;
     }
 
-    chunk->offset += length;
-    chunk->length -= length;
-    if (chunk->length == 0) {
-        ucs_list_del(&chunk->list);
-        ucs_mpool_put(chunk);
-    }
     braid_recall_note_departure(flow);
     braid_chunk_launch(part);
     return 1;

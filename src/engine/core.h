@@ -18,7 +18,6 @@
 struct braid_engine {
     braid_config_t config;
     uint64_t process;
-    pid_t pid; /* another in a child of a fork */
     unsigned num_users;
     int is_started;
 

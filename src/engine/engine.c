@@ -53,7 +53,6 @@ static ucs_status_t braid_engine_create(const braid_config_t *config,
         goto err_chunks;
     }
 
-    engine->pid        = getpid();
     engine->pass.due_s = INFINITY;
     braid_copier_init(&engine->copier, &engine->pass);
     braid_mem_init(&engine->mem, engine->process, &engine->copier.contexts);

@@ -31,8 +31,7 @@ typedef struct {
 /* Tells whether there is a GPU, and the process's limits leave room. */
 int braid_engine_is_available(void);
 
-/* It is counted, and the first caller's settings hold. It can then make keys.
- */
+/* Opens are counted, and the first caller's settings hold. */
 ucs_status_t braid_engine_open(const braid_config_t *config,
                                braid_engine_t **engine_p);
 

@@ -31,7 +31,7 @@ void braid_engine_unlock(braid_engine_t *engine)
     }
     atomic_store_explicit(&helper->due_s, engine->pass.due_s,
                           memory_order_relaxed);
-    braid_block_take_scheduled(&engine->mem, &blocks);
+    braid_block_take_releasing(&engine->mem, &blocks);
     braid_helper_has_lock = 0;
     pthread_mutex_unlock(&helper->mutex);
 
@@ -93,14 +93,12 @@ static double braid_helper_work(braid_engine_t *engine, double slept_s)
     double now_s           = engine->pass.now_s;
 
     helper->asleep_until_s = 0;
-    if (!is_alone) {
-        return BRAID_HELPER_TICK_S;
-    } else if (count > 0) {
+    if (is_alone && (count > 0)) {
         return 0;
-    } else if (engine->pass.due_s <= now_s) {
+    } else if (is_alone && (engine->pass.due_s <= now_s)) {
         return fmin(fmax(2 * slept_s, BRAID_HELPER_MIN_SLEEP_S),
                     BRAID_HELPER_MAX_SLEEP_S);
-    } else if (now_s - helper->seen_s < BRAID_HELPER_ACTIVE_S) {
+    } else if (!is_alone || (now_s - helper->seen_s < BRAID_HELPER_ACTIVE_S)) {
         return BRAID_HELPER_TICK_S;
     }
 

@@ -1,5 +1,7 @@
 #include "engine/core.h"
 
+#include "copy/mover.h"
+
 static void braid_hop_make_pattern(uint64_t seed, void *pattern)
 {
     for (unsigned i = 0; i < BRAID_PROOF_BYTES; i += sizeof(seed)) {
@@ -75,12 +77,13 @@ static ucs_status_t braid_hop_copy(braid_hop_t *hop)
         return status;
     }
 
+    braid_hop_describe_copy(hop, &hop->copy);
+
     /* The peer's hops need not wait for this one's calls to the driver. */
-    if (hop->order.hints.flags & BRAID_COPY_FLAG_STRIPED) {
+    if (braid_mover_paced_s(&hop->copy) > 0) {
         braid_channel_signal_all();
     }
 
-    braid_hop_describe_copy(hop, &hop->copy);
     hop->copy.comp.func = braid_hop_copied;
     return braid_copier_start(&hop->engine->copier, hop->context, &hop->copy);
 }

@@ -70,8 +70,8 @@ int braid_rail_open(braid_flow_t *flow, unsigned index)
            (flow->sched.rails[index].meter.backlog == 0);
 }
 
-/* All extra rails yield to main rails, and all but the favourite to the claims
- * of other flows' extra rails too. */
+/* All extra rails yield to main rails. Those that add links yield to the claims
+ * of other flows' extra rails too, but for the favourite. */
 uint32_t braid_rail_contended(const braid_flow_t *flow, double since_s)
 {
     const braid_railset_t *set = &flow->sched.set;
@@ -85,7 +85,8 @@ uint32_t braid_rail_contended(const braid_flow_t *flow, double since_s)
         ucs_carray_for_each(hop, rail->path.hops, braid_rail_num_hops(rail)) {
             if (braid_ledger_is_busy(hop->links, hop->num_links,
                                      BRAID_LEDGER_MAIN, flow->key, since_s) ||
-                (!UCS_BIT_GET(set->favourite, i) &&
+                (!UCS_BIT_GET(set->favourite | set->roles[BRAID_ROLE_PEER_HOST],
+                              i) &&
                  braid_ledger_is_busy(hop->links, hop->num_links,
                                       BRAID_LEDGER_EXTRA, flow->key,
                                       since_s))) {

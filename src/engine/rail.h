@@ -11,15 +11,13 @@
 /* Takes rails out of use whose ring has failed, or has been made anew. */
 void braid_rail_check_rings(braid_flow_t *flow);
 
-/* For a rail that is opening. Tells whether it has a ring, and needs a proof.
- */
+/* Gets the ring of an opening rail. Tells whether its proof can leave now. */
 int braid_rail_open(braid_flow_t *flow, unsigned rail);
 
 /* The rail is tried again later, at growing intervals. */
 void braid_rail_fail(braid_flow_t *flow, unsigned rail, ucs_status_t status);
 
-/* Returns the extra rails whose links other flows have wanted since that time.
- */
+/* Returns the extra rails whose links other flows have wanted since then. */
 uint32_t braid_rail_contended(const braid_flow_t *flow, double since_s);
 
 /* Claims the flow's links for as long as its main rail's backlog lasts. */

@@ -12,13 +12,13 @@
 
 /* Without the context's own streams, the copies of further rails would only
  * queue behind the main rail's. */
-static uint32_t braid_schedule_helpers(braid_flow_t *flow, double now_s)
+static uint32_t braid_schedule_extras(braid_flow_t *flow, double now_s)
 {
     if (!braid_sched_may_stripe(&flow->sched) || !flow->context->has_rsc) {
         return 0;
     }
-    return braid_sched_helpers(&flow->sched, braid_rail_contended(flow, now_s),
-                               now_s);
+    return braid_sched_extras(&flow->sched, braid_rail_contended(flow, now_s),
+                              now_s);
 }
 
 /* For a transfer that no rail is left to carry. Returns 0 if it has to wait. */
@@ -47,7 +47,7 @@ static int braid_schedule_retry(braid_flow_t *flow, braid_transfer_t *transfer)
 
 /* Lets a rail claim the start of the chunk. Returns 0 if none can now. */
 static int braid_schedule_claim(braid_flow_t *flow, braid_chunk_t *chunk,
-                                uint32_t helpers, uint32_t *full, double now_s)
+                                uint32_t extras, uint32_t *full, double now_s)
 {
     braid_transfer_t *transfer    = chunk->transfer;
     braid_share_request_t request = {.length = chunk->length,
@@ -76,8 +76,7 @@ static int braid_schedule_claim(braid_flow_t *flow, braid_chunk_t *chunk,
     }
 
     request.main_rail = main_rail;
-    request.helpers   = helpers & flow->sched.ready &
-                      tiers[BRAID_CHOICE_TIERS - 1];
+    request.extras = extras & flow->sched.ready & tiers[BRAID_CHOICE_TIERS - 1];
     request.address = chunk->offset + (transfer->is_put ?
                                                transfer->remote.address :
                                                transfer->local.address);
@@ -90,13 +89,13 @@ static int braid_schedule_claim(braid_flow_t *flow, braid_chunk_t *chunk,
 
 static void braid_schedule_flow(braid_flow_t *flow, double now_s)
 {
-    uint32_t helpers = 0, full = 0;
+    uint32_t extras = 0, full = 0;
     braid_chunk_t *chunk;
     unsigned i;
 
     if (braid_flow_status(flow) == UCS_OK) {
         braid_rail_check_rings(flow);
-        helpers = braid_schedule_helpers(flow, now_s);
+        extras = braid_schedule_extras(flow, now_s);
     }
 
     while (!ucs_list_is_empty(&flow->chunks.queue)) {
@@ -104,7 +103,7 @@ static void braid_schedule_flow(braid_flow_t *flow, double now_s)
         braid_transfer_stop(chunk->transfer, braid_flow_status(flow));
         if (chunk->transfer->status != UCS_OK) {
             braid_chunk_drop(chunk);
-        } else if (!braid_schedule_claim(flow, chunk, helpers, &full, now_s)) {
+        } else if (!braid_schedule_claim(flow, chunk, extras, &full, now_s)) {
             break;
         }
     }

@@ -5,7 +5,9 @@
 #include <ucm/api/ucm.h>
 
 #include <sched.h>
-#include <unistd.h>
+
+/* The engine that is hooked, and one that a fork has left in this process */
+static braid_engine_t *braid_stall_hooked, *braid_stall_inherited;
 
 /* It gives up the lock for the calls that stall. */
 static void braid_stall_make_rsc(braid_engine_t *engine,
@@ -137,7 +139,7 @@ static void braid_stall_before_free(braid_engine_t *engine, uint64_t address)
     context = braid_context_of(&engine->copier.contexts, handle);
     if (context != NULL) {
         braid_stall_make_rsc(engine, context);
-        braid_block_schedule_some(&engine->mem, context);
+        braid_block_release_some(&engine->mem, context);
         braid_import_close_partners(&engine->mem, context, address);
     }
     braid_engine_unlock(engine);
@@ -152,7 +154,7 @@ static void braid_stall_on_free(ucm_event_type_t type, ucm_event_t *event,
     int is_own       = braid_helper_caller_has_lock() || braid_task_is_caller();
     braid_engine_t *engine = arg;
 
-    if (getpid() != engine->pid) {
+    if (engine == braid_stall_inherited) {
         return;
     }
 
@@ -166,8 +168,19 @@ static void braid_stall_on_free(ucm_event_type_t type, ucm_event_t *event,
     }
 }
 
+static void braid_stall_on_fork(void)
+{
+    braid_stall_inherited = braid_stall_hooked;
+}
+
+__attribute__((constructor)) static void braid_stall_watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, braid_stall_on_fork);
+}
+
 void braid_stall_hook(braid_engine_t *engine)
 {
+    braid_stall_hooked = engine;
     if (ucm_set_event_handler(UCM_EVENT_MEM_TYPE_FREE, 0, braid_stall_on_free,
                               engine) != UCS_OK) {
         braid_engine_lock(engine);
@@ -178,6 +191,7 @@ void braid_stall_hook(braid_engine_t *engine)
 
 void braid_stall_unhook(braid_engine_t *engine)
 {
+    braid_stall_hooked = NULL;
     ucm_unset_event_handler(UCM_EVENT_MEM_TYPE_FREE, braid_stall_on_free,
                             engine);
 }

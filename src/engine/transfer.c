@@ -32,7 +32,6 @@ ucs_status_t braid_transfer_start(braid_engine_t *engine,
     braid_flow_t *flow;
 
     assert(transfer->length > 0);
-    transfer->status            = UCS_OK;
     transfer->last_error.status = UCS_OK;
     transfer->left              = transfer->length;
     transfer->region.id         = 0;

@@ -20,8 +20,8 @@ typedef struct {
     size_t length;               /* at least 1 */
     int is_put;
     int is_late; /* it starts after the call that posted it has returned */
+    ucs_status_t status; /* UCS_OK; an error later stops what has not left */
 
-    ucs_status_t status;      /* an error here stops what has not yet left */
     braid_error_t last_error; /* of any of its chunks */
     size_t left;
     braid_choice_t choice;

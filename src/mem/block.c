@@ -42,12 +42,12 @@ static void braid_block_move(braid_mem_t *mem, braid_block_t *block,
 }
 
 /* The blocks of a lost context are released when it is closed. */
-void braid_block_schedule(braid_mem_t *mem, braid_block_t *block)
+void braid_block_release_soon(braid_mem_t *mem, braid_block_t *block)
 {
     if (braid_context_is_alive(block->context)) {
         ucs_debug("braid: releasing %zu bytes, which waits for running kernels",
                   block->gpu.size);
-        braid_block_move(mem, block, &mem->blocks.scheduled);
+        braid_block_move(mem, block, &mem->blocks.releasing);
     }
 }
 
@@ -73,7 +73,7 @@ void braid_block_clear_way(braid_mem_t *mem, const braid_context_t *context,
     ucs_list_for_each_safe(block, next, &mem->blocks.stale, list) {
         if ((block->context == context) &&
             braid_buffer_is_in_way(&block->buffer, buffer)) {
-            braid_block_schedule(mem, block);
+            braid_block_release_soon(mem, block);
         }
     }
 }
@@ -88,19 +88,19 @@ void braid_block_make_room(braid_mem_t *mem, const braid_context_t *context,
             return;
         }
         if ((block->context == context) && (block->buffer.owner == owner)) {
-            braid_block_schedule(mem, block);
+            braid_block_release_soon(mem, block);
         }
     }
 }
 
-void braid_block_schedule_some(braid_mem_t *mem, const braid_context_t *context)
+void braid_block_release_some(braid_mem_t *mem, const braid_context_t *context)
 {
     braid_block_t *block, *next;
     unsigned count = 0;
 
     ucs_list_for_each_safe(block, next, &mem->blocks.stale, list) {
         if (block->context == context) {
-            braid_block_schedule(mem, block);
+            braid_block_release_soon(mem, block);
             if (++count == BRAID_BLOCK_MAX_RELEASES) {
                 return;
             }
@@ -108,9 +108,9 @@ void braid_block_schedule_some(braid_mem_t *mem, const braid_context_t *context)
     }
 }
 
-void braid_block_take_scheduled(braid_mem_t *mem, ucs_list_link_t *blocks)
+void braid_block_take_releasing(braid_mem_t *mem, ucs_list_link_t *blocks)
 {
-    braid_list_move(blocks, &mem->blocks.scheduled);
+    braid_list_move(blocks, &mem->blocks.releasing);
 }
 
 void braid_block_release_all(ucs_list_link_t *blocks)

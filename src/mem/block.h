@@ -1,8 +1,8 @@
 /*
  * Memory and mappings that braid holds in a context. Releasing one may stall,
- * so a discarded block stays stale until a safe moment (see engine/stall.h). It
- * is then scheduled, and released once the thread has given up the engine's
- * lock. Calls need that lock, unless noted.
+ * so a discarded block stays stale until a safe moment (see engine/stall.h).
+ * Even then it is released only once the thread has given up the engine's lock.
+ * Calls need that lock, unless noted.
  */
 #ifndef BRAID_BLOCK_H_
 #define BRAID_BLOCK_H_
@@ -21,35 +21,33 @@ typedef struct {
 typedef struct {
     ucs_list_link_t stale;      /* oldest first */
     _Atomic unsigned num_stale; /* it may be read without the lock */
-    ucs_list_link_t scheduled;
+    ucs_list_link_t releasing;
 } braid_blocks_t;
 
 /* Returns an empty block, or NULL. The buffer may be NULL. */
 braid_block_t *braid_block_create(braid_context_t *context,
                                   const braid_buffer_t *buffer);
 
-/* Releases the block now if that cannot stall, and otherwise leaves it stale.
- */
+/* Releases the block now if that cannot stall, or else leaves it stale. */
 void braid_block_discard(braid_mem_t *mem, braid_block_t *block);
 
 /* Tells whether a stale mapping is in the buffer's way. */
 int braid_block_any_is_in_way(braid_mem_t *mem, const braid_context_t *context,
                               const braid_buffer_t *buffer);
 
-/* These schedule stale blocks: one; those in a buffer's way; a peer's oldest,
- * until it is within its quota; and a few of any kind. */
-void braid_block_schedule(braid_mem_t *mem, braid_block_t *block);
+/* These have stale blocks released at the next unlock: one; those in a buffer's
+ * way; a peer's oldest, until it is within its quota; and a few of any kind. */
+void braid_block_release_soon(braid_mem_t *mem, braid_block_t *block);
 void braid_block_clear_way(braid_mem_t *mem, const braid_context_t *context,
                            const braid_buffer_t *buffer);
 void braid_block_make_room(braid_mem_t *mem, const braid_context_t *context,
                            uint64_t owner);
-void braid_block_schedule_some(braid_mem_t *mem,
-                               const braid_context_t *context);
+void braid_block_release_some(braid_mem_t *mem, const braid_context_t *context);
 
-/* Moves the scheduled blocks to the caller's list. */
-void braid_block_take_scheduled(braid_mem_t *mem, ucs_list_link_t *blocks);
+/* Moves those blocks to the caller's list. */
+void braid_block_take_releasing(braid_mem_t *mem, ucs_list_link_t *blocks);
 
-/* Releases those. The caller must not have the lock. */
+/* Releases that list. The caller must not have the lock. */
 void braid_block_release_all(ucs_list_link_t *blocks);
 
 /* Releases the stale blocks of a context that is about to be closed. */

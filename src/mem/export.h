@@ -36,8 +36,7 @@ typedef struct {
 
 void braid_exports_init(braid_exports_t *exports);
 
-/* Makes the handle for a remote key of a plain buffer. Returns 0 if it cannot.
- */
+/* Makes the handle for a plain buffer's key. Returns 0 if it cannot. */
 int braid_export_spare(braid_mem_t *mem, const braid_buffer_t *buffer,
                        braid_spare_handle_t *spare);
 

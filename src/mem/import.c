@@ -65,8 +65,9 @@ static void braid_import_settle(braid_import_t *import, ucs_status_t status)
     braid_complete_all(&import->waiters, status);
 }
 
-/* Those that still wait for the import get the status. */
-static void braid_import_evict(braid_import_t *import, ucs_status_t status)
+/* Those that still wait for the import get the status. The caller takes over
+ * the cache's reference. */
+static void braid_import_uncache(braid_import_t *import, ucs_status_t status)
 {
     braid_block_t *block = import->block;
     braid_mem_t *mem     = import->mem;
@@ -84,6 +85,11 @@ static void braid_import_evict(braid_import_t *import, ucs_status_t status)
     if (import->status == UCS_INPROGRESS) {
         braid_import_settle(import, status);
     }
+}
+
+static void braid_import_evict(braid_import_t *import, ucs_status_t status)
+{
+    braid_import_uncache(import, status);
     braid_import_release(import);
 }
 
@@ -190,7 +196,8 @@ static void braid_import_mapped(braid_completion_t *comp, ucs_status_t status)
     } else if (status == UCS_ERR_ALREADY_EXISTS) {
         braid_import_blocked(import);
     } else {
-        braid_import_evict(import, status);
+        braid_import_uncache(import, status);
+        --import->refs; /* the task still has one */
     }
 
     braid_import_release(import);
@@ -410,7 +417,7 @@ void braid_import_close_partners(braid_mem_t *mem,
         if ((block->context == context) && braid_import_is_idle(import) &&
             block->gpu.origin && braid_gpu.ops->release_stalls(&block->gpu)) {
             braid_import_evict(import, UCS_OK);
-            braid_block_schedule(mem, block);
+            braid_block_release_soon(mem, block);
         }
     }
 }

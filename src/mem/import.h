@@ -65,8 +65,8 @@ uint64_t braid_import_address(const braid_import_t *import, uint64_t address);
 /* Notes a copy between the import and a buffer of this process. */
 void braid_import_meet(braid_import_t *import, const braid_buffer_t *buffer);
 
-/* Schedules the release of the idle imports that were the partners of the
- * buffer at this address. */
+/* Has the idle imports released, at the next unlock, that were the partners of
+ * the buffer at this address. */
 void braid_import_close_partners(braid_mem_t *mem,
                                  const braid_context_t *context,
                                  uint64_t address);

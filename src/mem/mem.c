@@ -11,7 +11,7 @@ void braid_mem_init(braid_mem_t *mem, uint64_t process,
     braid_exports_init(&mem->exports);
     ucs_list_head_init(&mem->imports.list);
     ucs_list_head_init(&mem->blocks.stale);
-    ucs_list_head_init(&mem->blocks.scheduled);
+    ucs_list_head_init(&mem->blocks.releasing);
     ucs_list_head_init(&mem->rings.list);
     ucs_list_head_init(&mem->tasks.waiting);
 }

@@ -34,16 +34,14 @@ void braid_region_remove(braid_mem_t *mem, braid_region_t *region);
 
 braid_region_t *braid_region_find(braid_mem_t *mem, uint64_t id);
 
-/* Describes the buffer at an address. That grants no access until it is bound.
- */
+/* Describes the buffer at an address. It grants no access until bound. */
 ucs_status_t braid_buffer_describe(braid_mem_t *mem, uint64_t address,
                                    size_t length, braid_buffer_t *buffer,
                                    braid_context_t **context_p);
 
 void braid_region_bind(braid_region_t *region, braid_buffer_t *buffer);
 
-/* Makes a remote key for a part of the region, or for all if the address is 0.
- */
+/* Makes a key for a part of the region, or for all if the address is 0. */
 ucs_status_t braid_region_pack(braid_mem_t *mem, braid_region_t *region,
                                uint64_t address, size_t length,
                                braid_rkey_t *rkey);

@@ -65,8 +65,7 @@ void braid_ring_lend(braid_mem_t *mem, braid_channel_t *channel,
 /* Closes a borrowed ring that its lender has lost. The next use asks again. */
 void braid_ring_freed(braid_mem_t *mem, uint64_t owner, uint64_t id);
 
-/* Closes the rings that this process has lent or borrowed, or this context has.
- */
+/* Closes the rings lent to or borrowed from a process, or of a context. */
 void braid_ring_drop(braid_mem_t *mem, uint64_t process,
                      const braid_context_t *context);
 

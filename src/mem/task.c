@@ -94,7 +94,7 @@ unsigned braid_task_progress(braid_tasks_t *tasks)
 
 void braid_task_finish_all(braid_tasks_t *tasks)
 {
-    while (tasks->count > 0) {
+    while (tasks->running != NULL) {
         braid_task_finish(tasks);
     }
 }

@@ -41,8 +41,7 @@ void braid_ledger_claim(const uint64_t *links, unsigned num_links,
                         braid_ledger_kind_t kind, uint64_t holder,
                         double until_s);
 
-/* Whether other traffic than the holder's has had one of the links since then
- */
+/* Tells whether other traffic than the holder's has had a link since then. */
 int braid_ledger_is_busy(const uint64_t *links, unsigned num_links,
                          braid_ledger_kind_t kind, uint64_t holder,
                          double since_s);

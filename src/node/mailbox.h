@@ -13,8 +13,7 @@
 #define BRAID_MAILBOX_SLOTS       256
 #define BRAID_MAILBOX_MAX_MESSAGE 184
 
-/* The writer's side of the choice in engine/timeslice.c, for the reader to see
- */
+/* What the writer shows the reader for engine/timeslice.c */
 typedef struct {
     _Atomic uint64_t num_transfers;
     _Atomic double yields_until_s;

@@ -5,28 +5,37 @@
 
 #define BRAID_MESSAGE_HEADER offsetof(braid_message_t, payload)
 
+static void braid_message_post(braid_channel_t *channel,
+                               braid_message_type_t type, uint64_t id,
+                               ucs_status_t status, const void *payload,
+                               size_t length, const braid_handle_t *handle)
+{
+    braid_message_t message;
+
+    assert(length <= sizeof(message.payload));
+    message.type       = type;
+    message.has_handle = handle != NULL;
+    message.status     = status;
+    message.id         = id;
+    memcpy(message.payload, payload, length);
+    braid_channel_send(channel, &message, BRAID_MESSAGE_HEADER + length,
+                       handle);
+}
+
 void braid_message_send(braid_channel_t *channel, braid_message_type_t type,
                         uint64_t id, const void *payload, size_t length,
                         const braid_handle_t *handle)
 {
-    braid_message_t message = {type, handle != NULL, .id = id};
-
-    assert(length <= sizeof(message.payload));
-    memcpy(message.payload, payload, length);
-    braid_channel_send(channel, &message, BRAID_MESSAGE_HEADER + length,
-                       handle);
+    braid_message_post(channel, type, id, UCS_OK, payload, length, handle);
 }
 
 void braid_message_send_status(braid_channel_t *channel,
                                braid_message_type_t type, uint64_t id,
                                ucs_status_t status)
 {
-    braid_message_t message = {.type = type, .status = status, .id = id};
-    const char *reason      = (status == UCS_OK) ? "" : braid_reason(status);
-    size_t length           = strnlen(reason, BRAID_REASON_MAX);
+    const char *reason = (status == UCS_OK) ? "" : braid_reason(status);
 
-    memcpy(message.payload, reason, length);
-    braid_channel_send(channel, &message, BRAID_MESSAGE_HEADER + length, NULL);
+    braid_message_post(channel, type, id, status, reason, strlen(reason), NULL);
 }
 
 ucs_status_t braid_message_status(const braid_message_t *message)

@@ -91,10 +91,10 @@ void braid_watch_poke(void)
     }
 }
 
-int braid_watch_is_poked(int takes)
+int braid_watch_is_poked(int forgets)
 {
     return braid_watch_poked &&
-           (!takes || atomic_exchange(&braid_watch_poked, 0));
+           (!forgets || atomic_exchange(&braid_watch_poked, 0));
 }
 
 static void braid_watch_call(void *data, ucs_event_set_types_t events,

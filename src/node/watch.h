@@ -34,9 +34,8 @@ void braid_watch_wake(void);
 /* Asks for a pass of progress, and wakes the helper thread for it. */
 void braid_watch_poke(void);
 
-/* Tells whether a pass has been asked for. If it is taken, it counts no more.
- */
-int braid_watch_is_poked(int takes);
+/* Tells whether a pass has been asked for, and forgets that if told to. */
+int braid_watch_is_poked(int forgets);
 
 /* Calls the watches that are ready. Each may remove itself, but no other. */
 void braid_watch_dispatch(void);

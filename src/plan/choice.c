@@ -21,10 +21,12 @@ static uint32_t braid_choice_unsafe(const braid_railset_t *set,
 
     if (!set->is_one_sided || (state->down & direct)) {
         return 0;
-    } else if (!(choice->refused & direct)) {
+    }
+    if (!(choice->refused & direct)) {
         return braid_choice_goes_alone(set, state->peer_is_stuck) ? ~direct :
                                                                     by_peer;
-    } else if (!set->is_put) {
+    }
+    if (!set->is_put) {
         return 0;
     }
 
@@ -102,8 +104,7 @@ void braid_choice_tiers(const braid_railset_t *set,
     tiers[2] = allowed;
 }
 
-/* Of two hops, the first leaves the source and the second reaches the target.
- */
+/* Of two hops, the first reads the source and the second writes the target. */
 int braid_choice_hop_is_remote(const braid_railset_t *set, unsigned rail,
                                unsigned hop)
 {

@@ -86,8 +86,7 @@ static void braid_maxflow_pivot(braid_maxflow_table_t *table, unsigned row,
     ucs_swap(&table->row_owner[row], &table->column_owner[column]);
 }
 
-/* Grows the most valuable variable up to its tightest limit; 0 at the optimum.
- */
+/* Grows the most valuable variable to its limit. Returns 0 at the optimum. */
 static int braid_maxflow_improve(braid_maxflow_table_t *table)
 {
     double gain = BRAID_MAXFLOW_EPSILON, room = INFINITY;

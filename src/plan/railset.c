@@ -221,8 +221,7 @@ static void braid_railset_add_link(const braid_railset_maker_t *maker,
     braid_railset_add_bounce(maker, &path.hops[0]);
 }
 
-/* A one-sided put is never striped, since the peer would write to its target.
- */
+/* A one-sided put is never striped, as the peer would write to its target. */
 static void braid_railset_add_staged(const braid_railset_maker_t *maker,
                                      const braid_plan_t *plan)
 {

@@ -48,8 +48,7 @@ static void braid_sched_want(braid_sched_t *sched, unsigned index, double now_s)
     }
 }
 
-/* A transfer waits for a ring of its own ends, but never for a third process.
- */
+/* A transfer waits for its own ends' rings, but never for a third process. */
 int braid_sched_main_rail(braid_sched_t *sched,
                           const uint32_t tiers[BRAID_CHOICE_TIERS],
                           double now_s)
@@ -77,8 +76,8 @@ int braid_sched_may_stripe(const braid_sched_t *sched)
 
 /* A chunk cannot be called back. So a rail that has met other traffic in its
  * last rounds gives that the time to show itself in this one, too. */
-uint32_t braid_sched_helpers(braid_sched_t *sched, uint32_t contended,
-                             double now_s)
+uint32_t braid_sched_extras(braid_sched_t *sched, uint32_t contended,
+                            double now_s)
 {
     unsigned i;
 

@@ -53,8 +53,8 @@ int braid_sched_may_stripe(const braid_sched_t *sched);
 
 /* Returns the extra rails that can help now. Other flows want the links of
  * those that are contended. */
-uint32_t braid_sched_helpers(braid_sched_t *sched, uint32_t contended,
-                             double now_s);
+uint32_t braid_sched_extras(braid_sched_t *sched, uint32_t contended,
+                            double now_s);
 
 /* Once in a round, returns a time: the caller then passes on the rails whose
  * links others have wanted since. Otherwise it returns 0. */

@@ -168,7 +168,7 @@ size_t braid_share_claim(const braid_sched_t *sched,
     int is_shared                       = sched->set.extra &&
                     (request->length >= BRAID_MIN_CHUNK_BYTES);
     uint32_t rails = UCS_BIT(request->main_rail) |
-                     (is_shared ? request->helpers : 0);
+                     (is_shared ? request->extras : 0);
     int is_alone = ucs_is_pow2(rails), best = -1;
     braid_share_t shares[BRAID_RAILSET_MAX];
     double wanted;

@@ -11,7 +11,7 @@ typedef struct {
     size_t length;      /* what is left of the message at the queue's head */
     uint64_t address;   /* where that goes; chunks end on its page boundaries */
     unsigned main_rail; /* it is ready, and takes what is too little to share */
-    uint32_t helpers;   /* further rails that are ready */
+    uint32_t extras;    /* further rails that are ready */
     uint32_t full;      /* those that take their shares, but have no slot now */
     double now_s;
 } braid_share_request_t;

@@ -101,8 +101,7 @@
 #define BRAID_BATCH_TILE_BYTES (32 << 10)
 /* Derived: this many blocks fill a link. */
 #define BRAID_BATCH_LINK_BLOCKS 64
-/* Measured: within a GPU, only that many tiles earn the start of more blocks.
- */
+/* Measured: within a GPU, more blocks pay only from that many tiles up. */
 #define BRAID_BATCH_LOCAL_BLOCKS 256
 #define BRAID_BATCH_LONG_BLOCKS  8192
 #define BRAID_BATCH_LONG_TILES   2048
@@ -153,8 +152,7 @@
 #define BRAID_LIFETIME_GENERATION 65536
 /* Assumed: each limit of mem/quota.h. The manual states it. */
 #define BRAID_QUOTA_BYTES (512ul << 20)
-/* Derived: a free releases this many blocks, which takes about a millisecond.
- */
+/* Assumed: a free can release this many blocks without taking much longer. */
 #define BRAID_BLOCK_MAX_RELEASES 8
 /* Assumed: a blocked import is not tried again for the first time. The helper
  * waits the second for UCX's progress to clear the way. */

@@ -177,6 +177,7 @@ static ucs_status_t braid_ep_transfer(braid_ep_t *ep, int is_put,
 
     op->transfer.local.address = (uintptr_t)iov->buffer;
     op->transfer.remote        = (braid_address_t){rkey->buffer, remote_addr};
+    op->transfer.status        = UCS_OK;
     op->transfer.handle        = rkey->handle;
     op->transfer.length        = iov->length;
     op->transfer.is_put        = is_put;

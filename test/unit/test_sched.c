@@ -160,7 +160,8 @@ static void test_a_failed_rail_is_tried_at_growing_intervals(void **state)
     make_mesh();
     speed                    = world.bytes_per_s[RELAY];
     world.bytes_per_s[RELAY] = 0;
-    for (double wait_s = BRAID_MIN_BACKOFF_S; wait_s < 1; wait_s *= 4) {
+    for (unsigned failures = 0; failures < 3; ++failures) {
+        double wait_s                  = BRAID_MIN_BACKOFF_S * pow(4, failures);
         const braid_sched_rail_t *rail = &world.sched.rails[RELAY];
         size_t taken                   = rail->meter.total;
 

@@ -85,8 +85,8 @@ static int64_t braid_simulate_claim(braid_simulation_t *simulation,
             braid_sched_opened(sched, rail, sched->set.rails[rail].ring_bytes);
         }
         if (braid_sched_may_stripe(sched)) {
-            request.helpers = braid_sched_helpers(sched, simulation->contended,
-                                                  request.now_s);
+            request.extras = braid_sched_extras(sched, simulation->contended,
+                                                request.now_s);
         }
         braid_choice_tiers(&sched->set, &simulation->choice, &state, tiers);
         main_rail = braid_sched_main_rail(sched, tiers, request.now_s);
@@ -97,7 +97,7 @@ static int64_t braid_simulate_claim(braid_simulation_t *simulation,
     }
 
     request.main_rail = main_rail;
-    request.helpers &= tiers[BRAID_CHOICE_TIERS - 1];
+    request.extras &= tiers[BRAID_CHOICE_TIERS - 1];
     length = braid_share_claim(sched, &request, &rail);
     if (length > 0) {
         braid_simulate_depart(simulation, rail, length);
