@@ -226,7 +226,8 @@ void braid_context_note_launch(braid_context_t *context, int has_found_room)
         return;
     }
 
-    context->crowded_for_s   = fmin(fmax(4 * context->crowded_for_s,
+    context->crowded_for_s   = fmin(fmax(BRAID_BACKOFF_FACTOR *
+                                                 context->crowded_for_s,
                                          BRAID_MIN_CROWDED_S),
                                     BRAID_MAX_CROWDED_S);
     context->crowded_until_s = braid_clock_s() + context->crowded_for_s;

@@ -200,8 +200,8 @@ ucs_status_t braid_dma_start(braid_dma_t *dma, braid_copy_t *copy,
     return braid_dma_launch(dma, copy);
 }
 
-/* A short copy that found the link idle shows the start-up. Others show the
- * stretch: from foreign traffic, or from overlaps that a slower pace cures. */
+/* Foreign traffic stretches a copy, and so do overlaps that a slower pace then
+ * cures. A short copy that found the link idle also shows the start-up. */
 static void braid_dma_learn(braid_dma_t *dma, const braid_copy_t *copy,
                             double now_s)
 {
@@ -213,11 +213,10 @@ static void braid_dma_learn(braid_dma_t *dma, const braid_copy_t *copy,
         time_s -= copy->dma.paced_s * BRAID_DMA_EAGERNESS;
         time_s = fmin(fmax(time_s, BRAID_DMA_MIN_START_S),
                       BRAID_DMA_MAX_START_S);
-        dma->start_up_s += (time_s - dma->start_up_s) / 4;
-    } else {
-        dma->stretch += (fmin(stretch, BRAID_DMA_MAX_STRETCH) - dma->stretch) /
-                        4;
+        dma->start_up_s += BRAID_DMA_WEIGHT * (time_s - dma->start_up_s);
     }
+    dma->stretch += BRAID_DMA_WEIGHT *
+                    (fmin(stretch, BRAID_DMA_MAX_STRETCH) - dma->stretch);
     dma->free_s = fmax(dma->free_s, end_s + dma->started_s);
 }
 

@@ -22,6 +22,7 @@ static ucs_status_t braid_hop_end(braid_hop_t *hop, ucs_status_t status)
 static void braid_hop_copied(braid_completion_t *comp, ucs_status_t status)
 {
     braid_hop_t *hop = ucs_container_of(comp, braid_hop_t, copy.comp);
+    int is_paced     = braid_mover_paced_s(&hop->copy) > 0;
     uint8_t pattern[BRAID_PROOF_BYTES];
 
     if ((status == UCS_OK) && (hop->order.type == BRAID_ORDER_PROVE) &&
@@ -32,6 +33,12 @@ static void braid_hop_copied(braid_completion_t *comp, ucs_status_t status)
         }
     }
     hop->comp.func(&hop->comp, braid_hop_end(hop, status));
+
+    /* The peer need not wait while the queue starts the chunks that it holds.
+     */
+    if (is_paced) {
+        braid_channel_signal_all();
+    }
 }
 
 static void braid_hop_describe_copy(braid_hop_t *hop, braid_copy_t *copy)

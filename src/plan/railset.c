@@ -143,7 +143,8 @@ static void braid_railset_add_sliced(braid_railset_t *set, braid_role_t role,
     braid_rail_t *rail = braid_railset_add(set, role, path, is_extra);
 
     rail->min_room  = BRAID_RING_BUDGET_BYTES;
-    rail->max_chunk = 4 * (BRAID_RING_BUDGET_BYTES / BRAID_RING_SLOTS);
+    rail->max_chunk = BRAID_RING_SLICED_SLOTS *
+                      (BRAID_RING_BUDGET_BYTES / BRAID_RING_SLOTS);
     for (unsigned i = 0; i < braid_rail_num_hops(rail); ++i) {
         braid_plan_hop_t *hop = &rail->path.hops[i];
 
@@ -251,13 +252,13 @@ static void braid_railset_add_pageable(const braid_railset_maker_t *maker)
 
     rail->path.hops[cpu_hop].bytes_per_s = num_cores * BRAID_CPU_BYTES_PER_S;
     rail->max_chunk = BRAID_CPU_CHUNK_BYTES * ucs_min(num_cores, 2);
-    rail->min_room  = BRAID_HOST_RING_BYTES * 3 / 4;
+    rail->min_room  = BRAID_OWN_CORES_BYTES;
     if (num_cores == 1) {
         rail = braid_railset_add(maker->set, BRAID_ROLE_PEER_HOST, rail->path,
                                  1);
         rail->path.hops[cpu_hop].bytes_per_s /= 2;
         rail->max_chunk = BRAID_CPU_CHUNK_BYTES / 2;
-        rail->min_room  = BRAID_HOST_RING_BYTES / 8;
+        rail->min_room  = BRAID_PEER_CORE_BYTES;
     }
 }
 

@@ -151,7 +151,8 @@ int braid_sched_fail(braid_sched_t *sched, unsigned index, double now_s)
     sched->opening &= ~UCS_BIT(index);
     sched->ready &= ~UCS_BIT(index);
     sched->down |= UCS_BIT(index);
-    rail->backoff_s = fmin(fmax(4 * rail->backoff_s, BRAID_MIN_BACKOFF_S),
+    rail->backoff_s = fmin(fmax(BRAID_BACKOFF_FACTOR * rail->backoff_s,
+                                BRAID_MIN_BACKOFF_S),
                            BRAID_MAX_BACKOFF_S);
     rail->retry_s   = now_s + rail->backoff_s;
     return 1;

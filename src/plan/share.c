@@ -47,15 +47,18 @@ static void braid_share_size(const braid_sched_t *sched, unsigned index,
                                sqrt((age_s + duration_s) * cost_s));
         share->chunk  = fmin(fmax(share->chunk, 2 * BRAID_MIN_CHUNK_BYTES),
                              sched->rails[index].max_chunk);
-        share->window = (3 * share->chunk) + (1.5 * rate * meter->latency_s);
+        share->window = (BRAID_SHARE_DEPTH * share->chunk) +
+                        (BRAID_SHARE_LATENCIES * rate * meter->latency_s);
         share->lead_s += share->chunk / meter->bytes_per_s;
     } else {
         /* The link stands idle between two kernels, so they are fewer. */
-        double horizon_s = duration_s / (by_kernel ? 1.5 : 4);
+        double horizon_s = duration_s * (by_kernel ?
+                                                 BRAID_SHARE_KERNEL_HORIZON :
+                                                 BRAID_SHARE_HORIZON);
 
         share->window = rate * fmin(fmax(horizon_s, BRAID_SHARE_MIN_HORIZON_S),
                                     BRAID_SHARE_MAX_HORIZON_S);
-        share->chunk  = share->window / 3;
+        share->chunk  = share->window / BRAID_SHARE_DEPTH;
     }
 
     share->window  = fmax(share->window, rail->min_room);

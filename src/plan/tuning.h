@@ -29,12 +29,17 @@
 #define BRAID_TIMESLICE_S 200e-6
 /* Derived: with 11 MiB of streams, a rank stays within 64 MiB of GPU memory. */
 #define BRAID_RING_BUDGET_BYTES (50ul << 20)
-/* Measured: this much pinned memory fills a PCIe 5 link. */
+/* Derived: this holds several chunks of a size that fills a PCIe 5 link. */
 #define BRAID_HOST_RING_BYTES (16ul << 20)
 /* Derived: a ring holds a few chunks for each hop; fewer if kernels copy. */
 #define BRAID_RING_SLOTS        64
 #define BRAID_RING_CHUNK_SLOTS  10
 #define BRAID_RING_KERNEL_SLOTS 14
+/* Assumed: on a time-sliced GPU, a chunk has this many. */
+#define BRAID_RING_SLICED_SLOTS 4
+/* Assumed: cores that stage keep this much of the host ring in flight. */
+#define BRAID_OWN_CORES_BYTES (12ul << 20)
+#define BRAID_PEER_CORE_BYTES (2ul << 20)
 /* Measured: up to this size, a ring within a GPU costs less than a mapping. */
 #define BRAID_MAX_BOUNCED_BYTES (256ul << 20)
 /* Assumed: a transfer fails once all rails have had this many more chances. */
@@ -46,9 +51,11 @@
 #define BRAID_MIN_STRIPED_BYTES (768ul << 10)
 /* Assumed: less than this is not worth a chunk of its own. */
 #define BRAID_MIN_CHUNK_BYTES (64ul << 10)
-/* Assumed: a failed rail is left alone for a time between these. */
-#define BRAID_MIN_BACKOFF_S 0.05
-#define BRAID_MAX_BACKOFF_S 60.0
+/* Assumed: a failed rail is left alone for a time between these, which grows by
+ * the factor with each failure. */
+#define BRAID_BACKOFF_FACTOR 4
+#define BRAID_MIN_BACKOFF_S  0.05
+#define BRAID_MAX_BACKOFF_S  60.0
 /* Assumed: ranks start a round of traffic within this time of each other, and a
  * rail that has met other traffic expects it for this many rounds. */
 #define BRAID_ROUND_SKEW_S 100e-6
@@ -74,9 +81,16 @@
 #define BRAID_SHARE_CHEAP_RAILS 4.0
 /* Assumed: the forecast of a rail is off by about this much. */
 #define BRAID_SHARE_MARGIN_S 10e-6
-/* Assumed: a direct rail takes on work for a time between these. */
-#define BRAID_SHARE_MIN_HORIZON_S 75e-6
-#define BRAID_SHARE_MAX_HORIZON_S 2e-3
+/* Assumed: a rail stays busy with this many chunks in flight and, if it has a
+ * ring, with the bytes of that many latencies more. */
+#define BRAID_SHARE_DEPTH     3
+#define BRAID_SHARE_LATENCIES 1.5
+/* Assumed: a direct rail takes on this part of the time that is left, or that
+ * part by kernel, within these bounds. */
+#define BRAID_SHARE_HORIZON        (1 / 4.0)
+#define BRAID_SHARE_KERNEL_HORIZON (1 / 1.5)
+#define BRAID_SHARE_MIN_HORIZON_S  75e-6
+#define BRAID_SHARE_MAX_HORIZON_S  2e-3
 
 /* The movers: src/copy */
 
@@ -90,18 +104,18 @@
 #define BRAID_MOVER_DEPTH      2
 /* Assumed: a launch will find room if one has done so this recently. */
 #define BRAID_MOVER_FRESH_S 200e-6
-/* Measured: a detour through the host has about this speed, and up to this many
+/* Assumed: a detour through the host has about this speed, and up to this many
  * bytes it takes little longer than a kernel. */
 #define BRAID_DETOUR_BYTES_PER_S 12e9
 #define BRAID_DETOUR_CHEAP_BYTES (64ul << 10)
-/* Measured: stock UCX stages messages of up to this size through the host. */
+/* Derived: UCX 1.22 stages messages of up to this size through the host. */
 #define BRAID_STOCK_STAGED_BYTES (10ul << 10)
-/* Measured: a block of this many threads loads a tile in one round. */
+/* Derived: a block of this many threads loads a tile in one round. */
 #define BRAID_BATCH_THREADS    512
 #define BRAID_BATCH_TILE_BYTES (32 << 10)
 /* Derived: this many blocks fill a link. */
 #define BRAID_BATCH_LINK_BLOCKS 64
-/* Measured: within a GPU, more blocks pay only from that many tiles up. */
+/* Assumed: within a GPU, more blocks pay only from that many tiles up. */
 #define BRAID_BATCH_LOCAL_BLOCKS 256
 #define BRAID_BATCH_LONG_BLOCKS  8192
 #define BRAID_BATCH_LONG_TILES   2048
@@ -112,7 +126,7 @@
 #define BRAID_BATCH_SLOW_BYTES_PER_S 5e9
 #define BRAID_BATCH_CHANGE_GRACE_S   1e-3
 #define BRAID_BATCH_SLICES_GRACE_S   10e-3
-/* Assumed: the GPU then counts as crowded for a time between these. */
+/* Assumed: the GPU then counts as crowded, and backs off between these. */
 #define BRAID_MIN_CROWDED_S 1e-3
 #define BRAID_MAX_CROWDED_S 100e-3
 /* Derived: these serve a mesh of four, where streams cannot be made later. */
@@ -130,10 +144,12 @@
 #define BRAID_DMA_MIN_STRETCH 0.5
 #define BRAID_DMA_MAX_STRETCH 4
 #define BRAID_DMA_NOISE       1.1
+/* Assumed: each copy moves the pacer's estimates this far toward itself. */
+#define BRAID_DMA_WEIGHT 0.25
 /* Derived: a copy starts within a factor of two of BRAID_COPY_LATENCY_S. */
 #define BRAID_DMA_MIN_START_S (BRAID_COPY_LATENCY_S / 2)
 #define BRAID_DMA_MAX_START_S (BRAID_COPY_LATENCY_S * 2)
-/* Measured: this many cores fill a PCIe 5 link, and none copies this fast. */
+/* Derived: this many cores fill a PCIe 5 link, and none copies this fast. */
 #define BRAID_CPU_MAX_THREADS 5
 #define BRAID_CPU_BYTES_PER_S 20e9
 /* Assumed: caches hold such a chunk, less is not worth another core, and a

@@ -161,7 +161,8 @@ static void test_a_failed_rail_is_tried_at_growing_intervals(void **state)
     speed                    = world.bytes_per_s[RELAY];
     world.bytes_per_s[RELAY] = 0;
     for (unsigned failures = 0; failures < 3; ++failures) {
-        double wait_s                  = BRAID_MIN_BACKOFF_S * pow(4, failures);
+        double wait_s = BRAID_MIN_BACKOFF_S *
+                        pow(BRAID_BACKOFF_FACTOR, failures);
         const braid_sched_rail_t *rail = &world.sched.rails[RELAY];
         size_t taken                   = rail->meter.total;
 
