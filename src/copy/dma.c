@@ -201,7 +201,9 @@ ucs_status_t braid_dma_start(braid_dma_t *dma, braid_copy_t *copy,
 }
 
 /* Foreign traffic stretches a copy, and so do overlaps that a slower pace then
- * cures. A short copy that found the link idle also shows the start-up. */
+ * cures. A short copy that found the link idle also shows the start-up. That
+ * is never taken as shorter than usual, as a late chunk leaves the link idle.
+ */
 static void braid_dma_learn(braid_dma_t *dma, const braid_copy_t *copy,
                             double now_s)
 {
@@ -211,7 +213,7 @@ static void braid_dma_learn(braid_dma_t *dma, const braid_copy_t *copy,
 
     if (copy->dma.is_first && (copy->dma.paced_s < BRAID_METER_SETTLE_S)) {
         time_s -= copy->dma.paced_s * BRAID_DMA_EAGERNESS;
-        time_s = fmin(fmax(time_s, BRAID_DMA_MIN_START_S),
+        time_s = fmin(fmax(time_s, BRAID_COPY_LATENCY_S),
                       BRAID_DMA_MAX_START_S);
         dma->start_up_s += BRAID_DMA_WEIGHT * (time_s - dma->start_up_s);
     }
