@@ -11,4 +11,5 @@ libbraid_base_la_SOURCES = \
     src/base/pool.h \
     src/base/status.c \
     src/base/status.h \
-    src/base/thread.h
+    src/base/thread.h \
+    src/base/trace.h

@@ -1,8 +1,8 @@
 #include "copy/batch.h"
 
+#include "base/trace.h"
 #include "plan/tuning.h"
 
-#include <ucs/debug/log_def.h>
 #include <ucs/sys/math.h>
 
 #include <assert.h>
@@ -137,7 +137,7 @@ size_t braid_batch_launch(braid_batch_t *batch, ucs_list_link_t *copies,
         return 0;
     }
 
-    ucs_trace("braid: launch %u has %u copies", batch->num_launches, count);
+    braid_trace("braid: launch %u has %u copies", batch->num_launches, count);
     while (count-- > 0) {
         braid_copy_t *copy = ucs_list_extract_head(copies, braid_copy_t,
                                                    comp.list);

@@ -69,6 +69,15 @@ static int braid_cpu_copy_one(braid_cpu_t *cpu)
     return copy != NULL;
 }
 
+static void braid_cpu_sleep(braid_cpu_t *cpu)
+{
+    pthread_mutex_lock(&cpu->mutex);
+    if (ucs_list_is_empty(&cpu->waiting) && !cpu->stop) {
+        pthread_cond_wait(&cpu->wanted, &cpu->mutex);
+    }
+    pthread_mutex_unlock(&cpu->mutex);
+}
+
 static void *braid_cpu_run(void *arg)
 {
     braid_cpu_t *cpu = arg;
@@ -85,11 +94,7 @@ static void *braid_cpu_run(void *arg)
         }
         --cpu->num_awake;
 
-        pthread_mutex_lock(&cpu->mutex);
-        if (!cpu->stop && (cpu->num_waiting == 0)) {
-            pthread_cond_wait(&cpu->wanted, &cpu->mutex);
-        }
-        pthread_mutex_unlock(&cpu->mutex);
+        braid_cpu_sleep(cpu);
     }
     return NULL;
 }

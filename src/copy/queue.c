@@ -1,8 +1,7 @@
 #include "copy/queue.h"
 
+#include "base/trace.h"
 #include "copy/mover.h"
-
-#include <ucs/debug/log_def.h>
 
 #include <stdlib.h>
 
@@ -56,8 +55,8 @@ static ucs_status_t braid_queue_start_dma(braid_queue_t *queue,
 {
     int takes_detour = braid_mover_takes_detour(queue, copy);
 
-    ucs_trace("braid: %zu bytes by copy engine%s", copy->length,
-              takes_detour ? ", through the host" : "");
+    braid_trace("braid: %zu bytes by copy engine%s", copy->length,
+                takes_detour ? ", through the host" : "");
     return takes_detour ? braid_dma_detour(&queue->dma, copy) :
                           braid_dma_start(&queue->dma, copy,
                                           braid_mover_paced_s(copy));

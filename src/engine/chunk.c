@@ -1,11 +1,10 @@
 #include "engine/core.h"
 
+#include "base/trace.h"
 #include "engine/mapping.h"
 #include "engine/rail.h"
 #include "engine/recall.h"
 #include "engine/timeslice.h"
-
-#include <ucs/debug/log_def.h>
 
 #include <unistd.h>
 
@@ -148,10 +147,10 @@ static ucs_status_t braid_chunk_start_hop(braid_chunk_t *chunk)
     int is_by_peer     = braid_choice_peer_drives(&flow->sched.set, chunk->rail,
                                                   chunk->hop_index);
 
-    ucs_trace("braid: flow %u: %zu bytes at %zu, rail %u, hop %u, by %s",
-              flow->number, chunk->length, chunk->transfer ? chunk->offset : 0,
-              chunk->rail, chunk->hop_index,
-              is_by_peer ? "the peer" : "itself");
+    braid_trace("braid: flow %u: %zu bytes at %zu, rail %u, hop %u, by %s",
+                flow->number, chunk->length,
+                chunk->transfer ? chunk->offset : 0, chunk->rail,
+                chunk->hop_index, is_by_peer ? "the peer" : "itself");
     braid_chunk_make_order(chunk, &hop->order);
     if (!is_by_peer) {
         return braid_hop_start(flow->engine, hop);
@@ -211,10 +210,10 @@ static void braid_chunk_leave_rail(braid_chunk_t *chunk, ucs_status_t status)
     const braid_pass_t *pass = &flow->engine->pass;
     int is_timed = (status == UCS_OK) && (chunk->departed_s > pass->set_up_s);
 
-    ucs_trace("braid: flow %u: %zu bytes on rail %u after %.1f us: %s",
-              flow->number, chunk->length, chunk->rail,
-              1e6 * (pass->now_s - chunk->departed_s),
-              ucs_status_string(status));
+    braid_trace("braid: flow %u: %zu bytes on rail %u after %.1f us: %s",
+                flow->number, chunk->length, chunk->rail,
+                1e6 * (pass->now_s - chunk->departed_s),
+                ucs_status_string(status));
     if (chunk->ring != NULL) {
         braid_ring_give(chunk->ring, chunk->slots,
                         (status != UCS_OK) &&

@@ -118,11 +118,12 @@ void braid_report_speeds(const braid_flow_t *flow)
 
         if ((rail->meter.total > 0) || (rail->num_contended > 0)) {
             ucs_debug("braid: flow %u: rail %u has taken %zu bytes, measures "
-                      "%.1f GB/s and %.1f us, and met other traffic in %u "
-                      "rounds",
+                      "%.1f GB/s (%u samples) and %.1f us, and met other "
+                      "traffic in %u rounds",
                       flow->number, i, rail->meter.total,
                       rail->meter.bytes_per_s / BRAID_GB,
-                      rail->meter.latency_s * 1e6, rail->num_contended);
+                      rail->meter.num_samples, rail->meter.latency_s * 1e6,
+                      rail->num_contended);
         }
     }
 }

@@ -1,8 +1,7 @@
 #include "engine/core.h"
 
+#include "base/trace.h"
 #include "engine/mapping.h"
-
-#include <ucs/debug/log_def.h>
 
 /* Little pinned memory goes as if it were pageable. The CPU copies it in no
  * time, and a time-sliced GPU is left to the peer. */
@@ -61,8 +60,8 @@ ucs_status_t braid_transfer_start(braid_engine_t *engine,
         return status;
     }
 
-    ucs_trace("braid: flow %u: a transfer of %zu bytes", flow->number,
-              transfer->length);
+    braid_trace("braid: flow %u: a transfer of %zu bytes", flow->number,
+                transfer->length);
     braid_mapping_prepare(flow, transfer);
     braid_flow_activate(flow);
     return UCS_INPROGRESS;

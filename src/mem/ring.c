@@ -334,9 +334,9 @@ void braid_ring_lend(braid_mem_t *mem, braid_channel_t *channel,
 
 static void braid_ring_lose(braid_ring_t *ring)
 {
-    braid_ring_set_state(ring, braid_fail(UCS_ERR_NO_RESOURCE,
-                                          "the ring's GPU was reset, or its "
-                                          "rank is gone"));
+    braid_ring_set_state(ring,
+                         braid_fail(UCS_ERR_NO_RESOURCE,
+                                    "the ring's context or lender is gone"));
 }
 
 void braid_ring_freed(braid_mem_t *mem, uint64_t owner, uint64_t id)

@@ -52,6 +52,7 @@ static void braid_meter_sample_speed(braid_meter_t *meter, size_t length,
                           BRAID_METER_MAX_OUTLIER * length / meter->bytes_per_s);
     double kept    = BRAID_METER_MEMORY_S / (BRAID_METER_MEMORY_S + gap_s);
 
+    ++meter->num_samples;
     meter->sum_bytes   = (kept * meter->sum_bytes) + length;
     meter->sum_s       = (kept * meter->sum_s) + gap_s;
     meter->sample_s    = now_s;

@@ -13,6 +13,7 @@ typedef struct {
     double bytes_per_s, latency_s;
     double sum_bytes, sum_s; /* of recent chunks; the older, the less weight */
     double sample_s;         /* when a chunk last told of the speed */
+    unsigned num_samples;    /* how many have */
 
     size_t backlog; /* bytes in flight */
     size_t total;   /* bytes that have ever left */
