@@ -44,7 +44,7 @@ void braid_engine_before_query(braid_engine_t *engine, const void *address)
     braid_gpu_memory_t memory;
     braid_context_t *context;
 
-    if (braid_helper_caller_has_lock() ||
+    if (!braid_gpu.ops->set_up_stalls || braid_helper_caller_has_lock() ||
         (braid_gpu.ops->describe((uintptr_t)address, 1, &memory) != UCS_OK) ||
         braid_memory_is_host(memory.kind) || (memory.context == NULL)) {
         return;

@@ -49,6 +49,9 @@ check_zero "copies between siblings stay on the package" "bytes gpu0 gpu1" \
 check_zero "a buffer that no peer maps is never exported" calls \
     do='fail hipIpcGetMemHandle 1 times=0 from=libuct_braid' UCX_BRAID_RAILS=host only=host probe
 
+program=ucx check "what UCT promises, after a query of the memory" node=mi300a-spx \
+    uses=direct,relay promises
+
 if [ -z "$wanted_node" ]; then
     jacobi() {
         timeout 50 braid_emu --slowdown 1 mi300a-spx mpirun -n 3 -x UCX_TLS="$1" \
