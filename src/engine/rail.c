@@ -28,10 +28,10 @@ void braid_rail_fail(braid_flow_t *flow, unsigned rail, ucs_status_t status)
 
 static void braid_rail_check_ring(braid_flow_t *flow, unsigned rail)
 {
-    const braid_ring_t *ring = flow->rails.rings[rail];
+    braid_ring_t *ring = flow->rails.rings[rail];
 
     if (UCS_STATUS_IS_ERR(ring->state.status)) {
-        braid_rail_fail(flow, rail, braid_error_restore(&ring->state));
+        braid_rail_fail(flow, rail, braid_ring_take_error(ring));
     } else if (ring->num_opens != flow->rails.num_opens[rail]) {
         flow->rails.num_opens[rail] = ring->num_opens;
         braid_sched_reopen(&flow->sched, UCS_BIT(rail));

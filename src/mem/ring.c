@@ -100,6 +100,7 @@ static void braid_ring_allocated(braid_completion_t *comp, ucs_status_t status)
         status = braid_ring_register(ring);
     }
     braid_ring_set_state(ring, status);
+    ring->is_error_unseen = status != UCS_OK;
 }
 
 static ucs_status_t braid_ring_make(braid_ring_t *ring)
@@ -241,11 +242,17 @@ braid_ring_t *braid_ring_get(braid_mem_t *mem, braid_context_t *context,
         ring = braid_ring_create(mem, context, params, 0);
     }
     if ((ring != NULL) && UCS_STATUS_IS_ERR(ring->state.status) &&
-        (ring->slots.used == 0)) {
+        (ring->slots.used == 0) && !ring->is_error_unseen) {
         ring->params = *params;
         braid_ring_set_state(ring, braid_ring_open(ring));
     }
     return ring;
+}
+
+ucs_status_t braid_ring_take_error(braid_ring_t *ring)
+{
+    ring->is_error_unseen = 0;
+    return braid_error_restore(&ring->state);
 }
 
 uint64_t braid_ring_take(braid_ring_t *ring, size_t length, uint64_t allowed)

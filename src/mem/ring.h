@@ -28,6 +28,8 @@ typedef struct {
     uint64_t borrower; /* if it is lent to another process */
 
     braid_error_t state; /* UCS_INPROGRESS while it is made or borrowed */
+    int is_error_unseen; /* it has failed in the background, and no rail knows
+                          */
     unsigned num_opens;  /* each may give it other memory */
     size_t charge;       /* against the budget */
     braid_buffer_t buffer;
@@ -51,6 +53,9 @@ typedef struct {
  * goes. Returns NULL if out of memory. */
 braid_ring_t *braid_ring_get(braid_mem_t *mem, braid_context_t *context,
                              const braid_ring_params_t *params);
+
+/* Returns the error of a ring that has failed. It is tried again only then. */
+ucs_status_t braid_ring_take_error(braid_ring_t *ring);
 
 /* These two are as in slots.h. */
 uint64_t braid_ring_take(braid_ring_t *ring, size_t length, uint64_t allowed);
