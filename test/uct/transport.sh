@@ -18,10 +18,10 @@ check "a wait of seconds says what it is for" UCX_BRAID_RAILS=direct \
     do='slow-link gpu0 gpu1 0.00004' warns='have waited 5 s for' one-put
 check "an error comes after the peer's last write" UCX_BRAID_RAILS=direct uses=any,direct \
     node=v100-mesh4 do='slow-link gpu1 gpu0 0.0002' allows=. warns='no rail can carry' crossing
-check "polling and peer error handling" uses=direct real=direct polling error-mode
+check "polling, peer error handling and several workers" uses=direct real=direct \
+    polling error-mode workers
 # UCP has no wakeup on ROCm, since rocm_copy has no events.
-[ "$vendor" = rocm ] ||
-    check "wakeup, and several workers" uses=direct real=direct wakeup workers
+[ "$vendor" = rocm ] || check "wakeup" uses=direct real=direct wakeup
 check "a program with puts and gets alone is striped" uses=direct,relay real=direct rma-only
 for names in all ^tcp "self,sm,$vendor,\\braid"; do
     check "the same with UCX_TLS=$names" "UCX_TLS=$names" uses=direct,relay rma-only
